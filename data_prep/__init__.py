@@ -1,0 +1,1 @@
+"""Sources to prepared data sets, and reading them back."""
