@@ -1,0 +1,61 @@
+"""`manifest.json`, whose presence makes a folder a complete prepared set."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from .files import read_record
+from .recipe import Kind
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+
+class StoredPart(BaseModel):
+    """One file of samples, ``parts/<key>.npy``."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    key: Annotated[str, Field(pattern="^[0-9a-f]+$")]
+    count: int
+    size: int
+    sha256: str
+    notes: dict[str, Any]
+
+    def path(self, folder: Path) -> Path:
+        """The file inside the prepared set `folder`."""
+        return folder / "parts" / f"{self.key}.npy"
+
+
+class Manifest(BaseModel):
+    """Everything about a prepared set but its samples. `Recipe` describes the fields."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    fingerprint: str
+    settings: dict[str, Any]
+    provenance: dict[str, Any]
+    summary: dict[str, dict[str, int]]
+    kind: Kind
+    shape: tuple[int, ...]
+    dtype: str
+    class_names: list[str]
+    labels: list[int]
+    ids: list[str]
+    groups: list[str] | None
+    parts: list[StoredPart]
+
+    @model_validator(mode="after")
+    def _describes_every_sample(self) -> Self:
+        count = sum(part.count for part in self.parts)
+        if any(len(column) != count for column in (self.labels, self.ids, self.groups or self.ids)):
+            raise ValueError(f"labels, ids and groups must each describe {count} samples")
+        if not set(self.labels) <= set(range(len(self.class_names))):
+            raise ValueError("a label names no class")
+        return self
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Reads and checks the manifest of the prepared set in `folder`."""
+    return read_record(folder / MANIFEST, Manifest, FORMAT_VERSION)

@@ -1,0 +1,131 @@
+"""Writing one part of a prepared set, and finding it again in any set."""
+
+import hashlib
+import io
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from .errors import NewerFormatError, UserError
+from .files import atomic_file, digest, read_record, write_json
+from .manifest import FORMAT_VERSION, StoredPart
+from .recipe import Part, Recipe
+
+Progress = Callable[[int], None]
+
+
+class PartWriter:
+    """Receives the samples of one part.
+
+    Attributes:
+        notes: JSON to keep with the part, such as a count of unusable voxels.
+        picture: Where the part may save a PNG that shows its quality.
+    """
+
+    def __init__(
+        self, file: BinaryIO, recipe: Recipe, count: int, picture: Path, progress: Progress
+    ) -> None:
+        self.notes: dict[str, Any] = {}
+        self.picture = picture
+        self.count = 0
+        self.checksum = hashlib.sha256()
+        self._file = file
+        self._recipe = recipe
+        self._progress = progress
+        header = io.BytesIO()
+        layout = {"descr": np.dtype(recipe.dtype).str, "fortran_order": False}
+        np.lib.format.write_array_header_1_0(header, {**layout, "shape": (count, *recipe.shape)})
+        self._write(header.getvalue())
+
+    def append(self, samples: np.ndarray) -> None:
+        """Stores samples of shape ``(k, *recipe.shape)``, after those already appended."""
+        if samples.shape[1:] != tuple(self._recipe.shape):
+            raise ValueError(f"samples have shape {samples.shape[1:]}, not {self._recipe.shape}")
+        self._write(np.ascontiguousarray(samples, self._recipe.dtype).data)
+        self.count += len(samples)
+        self._progress(len(samples))
+
+    def _write(self, data: bytes | memoryview) -> None:
+        self._file.write(data)
+        self.checksum.update(data)
+
+
+def part_key(recipe: Recipe, part: Part) -> str:
+    """Names a part by everything that decides its values."""
+    layout = [FORMAT_VERSION, recipe.name, dict(recipe.settings), recipe.shape, recipe.dtype]
+    return digest([layout, part.name, part.count, part.source])[:20]
+
+
+def write_part(recipe: Recipe, part: Part, folder: Path, progress: Progress) -> StoredPart:
+    """Makes a part in `folder`. Its receipt, written last, marks it finished."""
+    key = part_key(recipe, part)
+    with atomic_file(folder / "parts" / f"{key}.npy") as file:
+        writer = PartWriter(file, recipe, part.count, _picture(folder, part.name), progress)
+        part.write(writer)
+        if writer.count != part.count:
+            raise ValueError(f"{writer.count} samples were written, not {part.count}")
+        size = file.tell()
+    checksum = writer.checksum.hexdigest()
+    stored = StoredPart(
+        name=part.name, key=key, count=part.count, size=size, sha256=checksum, notes=writer.notes
+    )
+    _write_receipt(stored, folder)
+    return stored
+
+
+def finished_parts(root: Path) -> dict[str, list[Path]]:
+    """The sets under `root`, complete or not, that hold each key."""
+    holders: dict[str, list[Path]] = {}
+    for receipt in sorted(root.glob("*/parts/*.json")):
+        holders.setdefault(receipt.stem, []).append(receipt.parent.parent)
+    return holders
+
+
+def reuse_part(key: str, holders: Iterable[Path], folder: Path) -> StoredPart | None:
+    """Brings the first intact copy of a part into `folder`, if there is one."""
+    for holder in sorted(holders, key=lambda other: other != folder):
+        try:
+            stored = read_record(holder / "parts" / f"{key}.json", StoredPart, FORMAT_VERSION)
+        except NewerFormatError:
+            raise
+        except (UserError, OSError):
+            continue
+        if not is_intact(stored, holder):
+            continue
+        if holder != folder:
+            _share(stored.path(holder), stored.path(folder))
+            if (picture := _picture(holder, stored.name)).exists():
+                shutil.copyfile(picture, _picture(folder, stored.name))
+            _write_receipt(stored, folder)
+        return stored
+    return None
+
+
+def is_intact(stored: StoredPart, folder: Path) -> bool:
+    """Whether a part's file still has the checksum it was written with."""
+    if not stored.path(folder).is_file():
+        return False
+    with stored.path(folder).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == stored.sha256
+
+
+def _write_receipt(stored: StoredPart, folder: Path) -> None:
+    write_json(stored.path(folder).with_suffix(".json"), stored.model_dump())
+
+
+def _picture(folder: Path, name: str) -> Path:
+    return folder / "pictures" / (re.sub(r"[^\w.-]", "_", name) + ".png")
+
+
+def _share(source: Path, target: Path) -> None:
+    target.unlink(missing_ok=True)
+    try:
+        os.link(source, target)
+    except OSError:  # the file system has no hard links, or the file is another user's
+        with source.open("rb") as original, atomic_file(target) as copy:
+            shutil.copyfileobj(original, copy)

@@ -1,0 +1,75 @@
+"""What a data set tells the store: a description now, and the samples when asked."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from .parts import PartWriter
+
+Kind = Literal["clips", "spd", "sphere"]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Consecutive samples that are made, kept and reused together: one subject, say.
+
+    Attributes:
+        name: Names the part in messages and pictures.
+        write: Makes the samples and appends them to the writer. Runs in a worker thread.
+        count: How many samples it appends.
+        source: JSON that changes whenever this part's own input does.
+    """
+
+    name: str
+    write: Callable[["PartWriter"], None]
+    count: int = 1
+    source: Any = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A data set before it is made. Building one is quick and writes nothing.
+
+    Attributes:
+        name: The data set's name, such as ``"hcp"``. Reports choose their table by it.
+        settings: JSON of every setting that changes the values of a part. A part with the same
+            name, source and settings is reused from any set, so leave out what only chooses the
+            parts or labels them, and paths.
+        kind: What a sample holds.
+        shape: One sample's shape.
+        dtype: The stored type.
+        parts: The samples, in order.
+        class_names: One name for each class.
+        labels: Each sample's index into `class_names`. Flattened only after the disk check.
+        ids: Each sample's name; its position by default.
+        groups: Each sample's group, such as a family, which splits keep whole.
+        summary: Counts for the report, as ``{"Gender": {"F": 228, "M": 222}, ...}``.
+        provenance: JSON that is recorded and nothing more, such as where the sources were.
+        generated: Whether training may prepare the set without being asked.
+        workers: How many parts to make at once; the number of cores, up to 8, by default.
+    """
+
+    name: str
+    settings: Mapping[str, Any]
+    kind: Kind
+    shape: tuple[int, ...]
+    dtype: str
+    parts: Sequence[Part]
+    class_names: Sequence[str]
+    labels: ArrayLike
+    ids: Sequence[str] | None = None
+    groups: Sequence[str] | None = None
+    summary: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    provenance: Mapping[str, Any] = field(default_factory=dict)
+    generated: bool = False
+    workers: int | None = None
+
+    @property
+    def sample_bytes(self) -> int:
+        """The size of one stored sample."""
+        return prod(self.shape) * np.dtype(self.dtype).itemsize

@@ -1,0 +1,147 @@
+"""From a recipe to a prepared set on disk, once, however many processes ask."""
+
+import errno
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from .errors import NewerFormatError, UserError
+from .files import digest, exclusive_folder, write_json
+from .manifest import MANIFEST, Manifest, StoredPart, read_manifest
+from .parts import Progress, finished_parts, is_intact, part_key, reuse_part, write_part
+from .prepared import PreparedSet
+from .recipe import Part, Recipe
+
+_MOST_WORKERS = 8  # a worker may hold a gigabyte, and more of them only queue for the disk
+
+
+def prepare(recipe: Recipe, root: Path, progress: Progress | None = None) -> PreparedSet:
+    """Makes whatever is missing or damaged of a set under `root`, and opens it.
+
+    Args:
+        recipe: The set to make.
+        root: The folder that holds prepared sets.
+        progress: Called, from any thread, with each number of samples newly finished.
+
+    Raises:
+        UserError: The disk is too small, or parts failed. The other parts are kept.
+    """
+    folder = locate(recipe, root)
+    if not _is_whole(folder):
+        with exclusive_folder(folder):
+            if not _is_whole(folder):
+                (folder / MANIFEST).unlink(missing_ok=True)
+                parts = _make_parts(recipe, folder, progress or (lambda count: None))
+                write_json(folder / MANIFEST, _manifest(recipe, parts).model_dump())
+    return PreparedSet(folder)
+
+
+def locate(recipe: Recipe, root: Path) -> Path:
+    """The folder of a set, whether or not it is made. Refuses a set that cannot fit."""
+    keys = [part_key(recipe, part) for part in recipe.parts]
+    finished = finished_parts(root)
+    missing = [part for part, key in zip(recipe.parts, keys, strict=True) if key not in finished]
+    _check_space(sum(part.count for part in missing) * recipe.sample_bytes, root)
+    return root / f"{recipe.name}-{digest([keys, _index(recipe), recipe.summary])[:10]}"
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which on a cluster is fewer than the machine has."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _check_space(needed: int, root: Path) -> None:
+    existing = next(path for path in (root, *root.absolute().parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if needed > free:
+        raise UserError(
+            f"the data set needs {needed / 1e9:,.2f} GB and {root} has {free / 1e9:,.2f} GB free"
+        )
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        return all(is_intact(part, folder) for part in read_manifest(folder).parts)
+    except NewerFormatError:
+        raise
+    except (UserError, FileNotFoundError):
+        return False
+
+
+def _make_parts(recipe: Recipe, folder: Path, progress: Progress) -> list[StoredPart]:
+    for name in ("parts", "pictures"):
+        (folder / name).mkdir(exist_ok=True)
+    holders = finished_parts(folder.parent)
+
+    def make(part: Part) -> StoredPart:
+        key = part_key(recipe, part)
+        if stored := reuse_part(key, holders.get(key, []), folder):
+            progress(part.count)
+            return stored
+        return write_part(recipe, part, folder, progress)
+
+    workers = recipe.workers or min(available_cores(), _MOST_WORKERS)
+    pool = ThreadPoolExecutor(workers)
+    # One BLAS thread for each part: the cores are shared out between parts, and a part's bits
+    # do not depend on how many there are.
+    with threadpool_limits(1):
+        try:
+            futures = [pool.submit(make, part) for part in recipe.parts]
+            for future in as_completed(futures):
+                error = future.exception()
+                if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise error
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    failures = [
+        f"{part.name}: {_cause(error)}"
+        for part, future in zip(recipe.parts, futures, strict=True)
+        if (error := future.exception())
+    ]
+    if failures and len(futures) > 1:
+        failures.append(
+            f"{len(failures)} of {len(futures)} failed, so the set is incomplete; "
+            f"the other {len(futures) - len(failures)} are kept in {folder}"
+        )
+    if failures:
+        raise UserError("\n".join(failures))
+    return [future.result() for future in futures]
+
+
+def _cause(error: BaseException) -> str:
+    text = " ".join(str(error).split())
+    return text if isinstance(error, UserError | OSError) else f"{type(error).__name__}: {text}"
+
+
+def _index(recipe: Recipe) -> dict[str, Any]:
+    labels = np.ravel(recipe.labels).tolist()
+    return {
+        "class_names": list(recipe.class_names),
+        "labels": labels,
+        "ids": [str(name) for name in (range(len(labels)) if recipe.ids is None else recipe.ids)],
+        "groups": None if recipe.groups is None else [str(group) for group in recipe.groups],
+    }
+
+
+def _manifest(recipe: Recipe, parts: list[StoredPart]) -> Manifest:
+    index = _index(recipe)
+    return Manifest(
+        name=recipe.name,
+        fingerprint=digest([[part.sha256 for part in parts], index]),
+        settings=dict(recipe.settings),
+        provenance=dict(recipe.provenance),
+        summary={title: dict(counts) for title, counts in recipe.summary.items()},
+        kind=recipe.kind,
+        shape=recipe.shape,
+        dtype=recipe.dtype,
+        parts=parts,
+        **index,
+    )
