@@ -1,0 +1,11 @@
+# Diffusion scans of a BIDS data set as ODF or tensor volumes
+defaults:
+  - dmri/preprocessing@_here_
+  - dmri/selection@_here_
+  - _self_
+
+_target_: manifoldnorm.data_prep.dmri.bids.bids
+root: ???
+labels: null  # participants.tsv under the root
+select: null  # chooses among a subject's scans, such as ses-01_dir-AP
+label: sex

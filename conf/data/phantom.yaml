@@ -1,0 +1,9 @@
+# Simulated diffusion scans whose fibres cross at 60° or 75°
+defaults:
+  - dmri/preprocessing@_here_
+  - _self_
+
+_target_: manifoldnorm.data_prep.dmri.phantom.phantom
+per_class: 200
+seed: 0
+size: 8

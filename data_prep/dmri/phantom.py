@@ -1,0 +1,93 @@
+"""A simulated cohort of two classes that differ only in the angle at which fibres cross."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from ..errors import UserError
+from ..files import write_text
+from ..parts import PartWriter
+from ..recipe import Part, Recipe
+from .cohort import cohort_preprocessing, layout, write_subject
+from .hcp import hcp_scan
+from .population import Population
+from .settings import Preprocessing, Scan
+
+POPULATION = Population()
+CLASS_NAMES = ("narrow", "wide")
+
+_MARGIN = 1  # voxels of background on each side of the region
+_MOST_VOXELS = 130**3  # a subject is simulated in memory, at 1,152 bytes a voxel
+
+
+def phantom(
+    per_class: Annotated[int, Field(gt=0, le=50_000)] = 200,
+    seed: NonNegativeInt = 0,
+    workers: PositiveInt | None = None,
+    **options: Any,
+) -> Recipe:
+    """The simulated cohort. Each scan is written in HCP's layout, prepared and deleted.
+
+    Args:
+        per_class: Subjects in each class.
+        seed: Seeds the subjects. Cohorts with different seeds share none.
+        workers: How many subjects to prepare at once.
+        **options: The settings of `Preprocessing`. The image is just larger than the region.
+    """
+    settings = cohort_preprocessing(options)
+    shape = image_shape(settings)
+    if np.prod(shape) > _MOST_VOXELS:
+        raise UserError("data.size and data.stride: a phantom spans at most 128³ voxels")
+    names = [_name(index) for index in range(2 * per_class)]
+    return Recipe(
+        name="phantom",
+        **layout(settings, seed=seed, population=asdict(POPULATION)),
+        parts=[
+            Part(name, partial(_write, index, seed, settings)) for index, name in enumerate(names)
+        ],
+        class_names=CLASS_NAMES,
+        labels=[0, 1] * per_class,
+        ids=names,
+        provenance={"label": "Crossing"},
+        generated=True,
+        workers=workers,
+    )
+
+
+def write_phantom(root: Path, per_class: int, seed: int = 0, size: int = 8) -> Path:
+    """Writes the cohort's scans under `root` in HCP's layout, and returns their subject table."""
+    rows = ["Subject,Crossing,Angle"]
+    for index in range(2 * per_class):
+        _, angle = write_scan(root, index, seed, image_shape(Preprocessing(size=size)))
+        rows.append(f"{_name(index)},{CLASS_NAMES[index % 2]},{angle:.2f}")
+    write_text(root / "subjects.csv", "\n".join(rows) + "\n")
+    return root / "subjects.csv"
+
+
+def write_scan(root: Path, index: int, seed: int, shape: tuple[int, ...]) -> tuple[Scan, float]:
+    """Simulates one subject under `root`, and returns its files and crossing angle."""
+    from .simulation import simulate  # loads DIPY
+
+    scan = hcp_scan(root / _name(index))
+    return scan, simulate(scan, shape, index % 2, POPULATION, np.random.default_rng([seed, index]))
+
+
+def image_shape(settings: Preprocessing) -> tuple[int, ...]:
+    """The size of the simulated image that holds a region."""
+    return tuple((size - 1) * settings.stride + 1 + 2 * _MARGIN for size in settings.region or ())
+
+
+def _write(index: int, seed: int, settings: Preprocessing, out: PartWriter) -> None:
+    with TemporaryDirectory(prefix="mnorm-phantom-") as folder:
+        scan, angle = write_scan(Path(folder), index, seed, image_shape(settings))
+        write_subject(scan, settings, out)
+    out.notes["angle"] = round(angle, 2)
+
+
+def _name(index: int) -> str:
+    return f"phantom{index:05d}"

@@ -1,0 +1,78 @@
+"""A scan's files, and every setting that decides what is made of them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+
+from ..errors import UserError, first_problem
+
+DIRECTIONS = 362
+
+Length = Annotated[int, Field(gt=0, le=1024)]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A 4-D NIfTI image, its FSL-style gradient files and an optional brain mask."""
+
+    dwi: Path
+    bvals: Path
+    bvecs: Path
+    mask: Path | None = None
+
+
+class Settings(BaseModel):
+    """Settings that check themselves."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    @classmethod
+    def parse(cls, values: dict[str, Any], prefix: str = "") -> Self:
+        """Checks `values`. A complaint names its key with `prefix` in front."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UserError(first_problem(error, prefix)) from None
+
+
+class Preprocessing(Settings):
+    """How a scan becomes a sample. A prepared set keeps this as ``settings["preprocessing"]``.
+
+    Attributes:
+        representation: Square-root ODFs on S^361, or diffusion tensors in µm²/ms.
+        size: Voxels along each RAS axis of the central region; `None` for the whole image.
+        stride: Keeps every n-th voxel, so that the region spans n times as far.
+        model: ``"auto"`` is SHORE for several shells and CSA for one.
+        order: The model's order. By default 6 for SHORE and 8 for CSA, lowered to what the
+            directions support; an order given here is never lowered.
+        shell: Uses only the b0s and the shell at this b-value.
+        sphere: DIPY's ``symmetric362`` (181 opposite pairs) or its 362-axis hemisphere.
+    """
+
+    representation: Literal["odf", "tensor"] = "odf"
+    size: Length | tuple[Length, Length, Length] | None = 32
+    stride: Length = 1
+    model: Literal["auto", "shore", "csa"] = "auto"
+    order: Annotated[int, Field(ge=2, le=12, multiple_of=2)] | None = None
+    shell: PositiveFloat | None = None
+    sphere: Literal["symmetric362", "hemisphere"] = "symmetric362"
+
+    @model_validator(mode="after")
+    def _tensors_take_no_odf_settings(self) -> Self:
+        if self.representation == "tensor":
+            for name in ("model", "order", "sphere"):
+                if getattr(self, name) != type(self).model_fields[name].default:
+                    raise ValueError(f"{name} is a setting of ODFs, not of tensors")
+        return self
+
+    @property
+    def region(self) -> tuple[int, int, int] | None:
+        """`size` along each axis."""
+        return (self.size, self.size, self.size) if isinstance(self.size, int) else self.size
+
+    @property
+    def point(self) -> tuple[int, ...]:
+        """The shape of one voxel's value."""
+        return (DIRECTIONS,) if self.representation == "odf" else (3, 3)

@@ -1,0 +1,130 @@
+"""Subject tables, as people save them."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from ..errors import UserError
+from .text import first_few, read_text
+
+_ID_COLUMNS = ("participant_id", "Subject", "subject_id", "participant", "sub", "id")
+_SEPARATORS = ",\t;| "
+_HEADER_WITHIN = 50  # rows
+_MISSING = {"", "-", "?", "n/a", "#n/a", "na", "nan", "null"}
+
+
+@dataclass(frozen=True)
+class SubjectTable:
+    """A table with a column of subject ids.
+
+    Attributes:
+        path: The file.
+        header: The names of its columns.
+        rows: The rows of each subject, with their line numbers, by `subject_key`.
+    """
+
+    path: Path
+    header: list[str]
+    rows: dict[str, list[tuple[int, list[str]]]]
+
+    def find(self, names: Sequence[str]) -> int | None:
+        """The column with the first of `names` that the table has, however it is spelt."""
+        return _find(self.path, self.header, names)
+
+    def require(self, names: Sequence[str]) -> int:
+        """Like `find`, for a column that must be there."""
+        if (column := self.find(names)) is None:
+            present = first_few([name for name in self.header if name])
+            raise UserError(f"{self.path}: no column {names[0]!r}; it has {present}")
+        return column
+
+    def value(self, subject: str, column: int) -> str | None:
+        """A subject's entry in a column; `None` if it is blank or the subject has no row."""
+        entries = {
+            cell.casefold(): (line, cell)
+            for line, row in self.rows.get(subject_key(subject), [])
+            if column < len(row) and (cell := _whole(row[column])).casefold() not in _MISSING
+        }
+        if len(entries) > 1:
+            (line, cell), (other_line, other) = islice(entries.values(), 2)
+            raise UserError(
+                f"{self.path}: {self.header[column]} of subject {subject} is {cell!r} on line "
+                f"{line} and {other!r} on line {other_line}"
+            )
+        return next((cell for _, cell in entries.values()), None)
+
+
+def read_subject_table(path: Path) -> SubjectTable:
+    """Reads a table whose header is the first row that names a column of ids and another."""
+    text = read_text(path, most_megabytes=200)
+    headers = [
+        (line, rank, separator, row)
+        for rank, separator in enumerate(_SEPARATORS)
+        for line, row in _rows(path, text, separator, _HEADER_WITHIN)
+        if len(set(row) - {""}) > 1 and any(_plain(cell) in _PLAIN_IDS for cell in row)
+    ]
+    # Spaces separate columns only if nothing else does: a title has spaces too.
+    headers.sort(key=lambda header: (header[2] == " ", header[:2]))
+    if not headers:
+        raise UserError(
+            f"{path}: found no header with a column of ids ({', '.join(_ID_COLUMNS)}) and "
+            "another column, separated by commas, tabs, semicolons, bars or spaces"
+        )
+    start, _, separator, header = headers[0]
+    ids = _find(path, header, _ID_COLUMNS) or 0
+    rows: dict[str, list[tuple[int, list[str]]]] = {}
+    for line, row in _rows(path, text, separator):
+        if line <= start or ids >= len(row) or not row[ids] or row == header:
+            continue
+        if any(row[len(header) :]) or (separator == " " and 1 < len(row) < len(header)):
+            raise UserError(f"{path}, line {line}: {len(row)} cells under {len(header)} columns")
+        rows.setdefault(subject_key(row[ids]), []).append((line, row))
+    return SubjectTable(path, header, rows)
+
+
+def subject_key(name: str) -> str:
+    """What is left of an id without `sub-`, letter case and what spreadsheets do to numbers."""
+    name = _whole(name.casefold().removeprefix("'").removeprefix("sub-"))
+    if re.fullmatch(r"\d{1,3}([,' ]\d{3})+|\d+", name):
+        return re.sub(r"\D", "", name).lstrip("0") or "0"
+    return name
+
+
+def _rows(
+    path: Path, text: str, separator: str, most: int | None = None
+) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        return [
+            (reader.line_num, [" ".join(cell.split()) for cell in row])
+            for row in islice(reader, most)
+        ]
+    except csv.Error as error:
+        raise UserError(f"{path}, line {reader.line_num}: {error}") from None
+
+
+def _find(path: Path, header: list[str], names: Sequence[str]) -> int | None:
+    for name in names:
+        columns = [index for index, cell in enumerate(header) if _plain(cell) == _plain(name)]
+        if len(columns) > 1:
+            raise UserError(f"{path}: {len(columns)} columns are named {header[columns[0]]!r}")
+        if columns:
+            return columns[0]
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _whole(cell: str) -> str:
+    """Drops the zero decimals that a spreadsheet gives to a whole number."""
+    match = re.fullmatch(r"(.*\d)[.,]0{1,2}", cell)
+    return match[1] if match else cell
+
+
+_PLAIN_IDS = {_plain(name) for name in _ID_COLUMNS}

@@ -1,0 +1,141 @@
+"""One scan to one field of ODFs or tensors."""
+
+import warnings
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ..errors import UserError
+from .gradients import read_gradients
+from .settings import Preprocessing, Scan
+
+File = str | PathLike[str]
+Size = int | tuple[int, int, int] | None
+
+
+def odf_volume(
+    dwi: File,
+    bvals: File,
+    bvecs: File,
+    *,
+    mask: File | None = None,
+    size: Size = 32,
+    stride: int = 1,
+    model: Literal["auto", "shore", "csa"] = "auto",
+    order: int | None = None,
+    shell: float | None = None,
+    sphere: Literal["symmetric362", "hemisphere"] = "symmetric362",
+) -> np.ndarray:
+    """The square-root ODFs of a scan's central region, as points on S^361.
+
+    The image is first turned to its closest RAS orientation, and the directions follow those
+    axes. Voxels outside the mask or without a usable signal get the uniform point; a warning
+    counts the latter, and another tells of a lowered order. `Preprocessing` has the settings.
+
+    Returns:
+        ``(size, size, size, 362)`` float32 unit vectors.
+
+    Raises:
+        UserError: A file or a setting is unusable. The message names it and the cause.
+    """
+    odf = {"model": model, "order": order, "sphere": sphere}
+    return _volume(dwi, bvals, bvecs, mask, size=size, stride=stride, shell=shell, **odf)
+
+
+def tensor_volume(
+    dwi: File,
+    bvals: File,
+    bvecs: File,
+    *,
+    mask: File | None = None,
+    size: Size = 32,
+    stride: int = 1,
+    shell: float | None = None,
+) -> np.ndarray:
+    """Like `odf_volume`, with diffusion tensors in µm²/ms and the identity for empty voxels.
+
+    Returns:
+        ``(size, size, size, 3, 3)`` float32 positive definite matrices.
+    """
+    region = {"size": size, "stride": stride}
+    return _volume(dwi, bvals, bvecs, mask, representation="tensor", shell=shell, **region)
+
+
+def preprocess(
+    scan: Scan, settings: Preprocessing, picture: Path | None = None
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Makes a scan's field, in one pass over its image.
+
+    Args:
+        scan: The files.
+        settings: What to make of them.
+        picture: Where to save a PNG of the FA map, the region and its ODFs.
+
+    Returns:
+        The field, ``(X, Y, Z, *point)``, and notes on the model used and the voxels fitted.
+    """
+    # DIPY and nibabel take a second to load, which listing a cohort should not pay.
+    from .images import Image, central_region, read_mask, voxels_of
+    from .odf import odf_fit
+    from .tensors import TensorFit, anisotropy
+
+    gradients = read_gradients(scan.bvals, scan.bvecs)
+    image = Image(scan.dwi)
+    if image.volumes != len(gradients.bvals):
+        raise UserError(
+            f"{scan.dwi}: {image.volumes} volumes, but {scan.bvals.name} has {len(gradients.bvals)}"
+        )
+    gradients = replace(gradients, bvecs=image.orient(gradients.bvecs))
+    try:
+        as_odfs = settings.representation == "odf"
+        fit = odf_fit(gradients, settings) if as_odfs else TensorFit(gradients, settings.shell)
+    except UserError as error:
+        raise UserError(f"{scan.bvals}: {error}") from None
+
+    region = central_region(image, settings.region, settings.stride)
+    middle = len(region[2]) // 2
+    plane = [range(image.shape[0]), range(image.shape[1]), region[2][middle : middle + 1]]
+    voxels = np.concatenate([voxels_of(box) for box in ([region, plane] if picture else [region])])
+    inside = read_mask(scan.mask, image, voxels) if scan.mask else np.ones(len(voxels), bool)
+    shape = tuple(map(len, region))
+    in_region, in_plane = np.split(inside, [np.prod(shape)])
+    if not (count := int(in_region.sum())):
+        raise UserError(f"{scan.mask}: the mask is empty within the region")
+
+    signal = image.read(voxels[inside])
+    field, unusable = fit(signal[:count], in_region.reshape(shape))
+    if unusable == count:
+        raise UserError(f"{scan.dwi}: no voxel of the region has a usable signal")
+    millimetres = np.linalg.norm(image.affine[:3, :3], axis=0)
+    notes = fit.notes | {
+        "voxel_mm": millimetres.round(2).tolist(),
+        "brain_voxels": count,
+        "unusable_voxels": unusable,
+    }
+    if picture:
+        from .picture import save_picture
+
+        tensors, _ = TensorFit(gradients)(signal[count:], in_plane.reshape(image.shape[:2]))
+        save_picture(picture, anisotropy(tensors), region, field[:, :, middle], fit, notes)
+    return field, notes
+
+
+def _volume(dwi: File, bvals: File, bvecs: File, mask: File | None, **settings: Any) -> np.ndarray:
+    scan = Scan(Path(dwi), Path(bvals), Path(bvecs), None if mask is None else Path(mask))
+    field, notes = preprocess(scan, Preprocessing.parse(settings))
+    if "order_lowered_from" in notes:
+        warnings.warn(
+            f"{bvals}: too few directions for {notes['model']} of order "
+            f"{notes['order_lowered_from']}, so order {notes['order']} was used",
+            stacklevel=3,
+        )
+    if notes["unusable_voxels"]:
+        warnings.warn(
+            f"{dwi}: {notes['unusable_voxels']} of {notes['brain_voxels']} voxels have no usable "
+            "signal and were made isotropic",
+            stacklevel=3,
+        )
+    return field

@@ -1,0 +1,58 @@
+"""The Euclidean baseline of Table 2."""
+
+from math import prod
+
+import torch
+from torch import Tensor, nn
+
+from .task import Task
+
+
+class ResNet34(nn.Module):
+    """ResNet34 (He et al., 2016) with 3-D kernels, built from torchvision's video blocks.
+
+    The coordinates of a voxel's point are its channels. They are taken relative to the
+    manifold's origin, so that the convolutions' zero padding looks like empty voxels.
+
+    Shape:
+        ``(N, C, X, Y, Z, *point)`` to ``(N, num_classes)``.
+    """
+
+    origin: Tensor
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        # torchvision takes a second to import, and no other network needs it.
+        from torchvision.models.video.resnet import BasicBlock, Conv3DSimple, VideoResNet
+
+        point = task.shape[4:]
+        if len(point) != {"sphere": 1, "spd": 2}.get(task.kind):
+            raise ValueError(
+                f"ResNet34 needs 3-D volumes of ODFs or tensors, not {task.kind} data of shape "
+                f"{task.shape}"
+            )
+        n = point[0]
+        origin = torch.full(point, n**-0.5) if task.kind == "sphere" else torch.eye(n)
+        self.register_buffer("origin", origin, persistent=False)
+        self.body = VideoResNet(
+            BasicBlock,
+            [Conv3DSimple] * 4,
+            layers=[3, 4, 6, 3],
+            stem=lambda: nn.Sequential(
+                nn.Conv3d(task.shape[0] * prod(point), 64, 7, stride=2, padding=3, bias=False),
+                nn.BatchNorm3d(64),
+                nn.ReLU(inplace=True),
+                nn.MaxPool3d(3, stride=2, padding=1),
+            ),
+            num_classes=task.num_classes,
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        channels = (x - self.origin).movedim(1, 4).flatten(4).movedim(4, 1)
+        if len(x) > 1 or not self.training:
+            return self.body(channels)
+        # The last stage is one voxel wide, so a lone sample has no batch statistics.
+        try:
+            return self.body.eval()(channels)
+        finally:
+            self.body.train()
