@@ -56,6 +56,20 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def nearest_existing(path: Path) -> Path:
+    """`path`, or else its closest parent that exists."""
+    return next(other for other in (path, *path.absolute().parents) if other.exists())
+
+
+def check_writable(folder: Path) -> None:
+    """Refuses, without creating it, a folder that cannot be made or written to."""
+    existing = nearest_existing(folder)
+    if not existing.is_dir():
+        raise UserError(f"cannot write to {folder}: {existing} is not a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise UserError(f"cannot write to {folder}: {existing} is read-only for this user")
+
+
 @contextmanager
 def exclusive_folder(folder: Path) -> Iterator[None]:
     """Creates `folder` and makes this process its only writer, waiting for any other.
@@ -63,6 +77,7 @@ def exclusive_folder(folder: Path) -> Iterator[None]:
     The operating system drops the lock of a killed process, and what that process left half
     written is removed here.
     """
+    check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock")
     try:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import logging
 import os
 import re
 import shutil
@@ -15,6 +16,8 @@ from .errors import NewerFormatError, UserError
 from .files import atomic_file, digest, read_record, write_json
 from .manifest import FORMAT_VERSION, StoredPart
 from .recipe import Part, Recipe
+
+log = logging.getLogger(__name__)
 
 Progress = Callable[[int], None]
 
@@ -96,6 +99,7 @@ def reuse_part(key: str, holders: Iterable[Path], folder: Path) -> StoredPart | 
         except (UserError, OSError):
             continue
         if not is_intact(stored, holder):
+            log.warning("%s (%s) is damaged and will not be used", stored.path(holder), stored.name)
             continue
         if holder != folder:
             _share(stored.path(holder), stored.path(folder))

@@ -25,6 +25,7 @@ class PreparedSet:
         self.manifest = read_manifest(self.folder)
         self.labels = np.array(self.manifest.labels, np.int64)
         self._starts = np.cumsum([0] + [part.count for part in self.manifest.parts])
+        self._mapped: tuple[StoredPart, np.ndarray] | None = None
         for part in self.manifest.parts:
             path = part.path(self.folder)
             if not path.is_file() or path.stat().st_size != part.size:
@@ -41,7 +42,7 @@ class PreparedSet:
     def read(self, indices: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
         """Copies the samples at `indices` into `out`, or a new array ``(k, *shape)``.
 
-        Files are mapped only while they are read, so memory does not grow with the set.
+        Only the file read last stays mapped, so memory does not grow with the set.
         """
         indices = np.asarray(indices, np.int64)
         if ((indices < 0) | (indices >= len(self))).any():
@@ -56,13 +57,22 @@ class PreparedSet:
         return out
 
     def _map(self, part: StoredPart) -> np.ndarray:
-        try:
-            return np.asarray(np.load(part.path(self.folder), mmap_mode="r", allow_pickle=False))
-        except (ValueError, EOFError) as error:
-            raise self._damaged(part, "damaged") from error
+        mapped = self._mapped
+        if mapped is None or mapped[0] is not part:
+            try:
+                samples = np.load(part.path(self.folder), mmap_mode="r", allow_pickle=False)
+            except (ValueError, EOFError) as error:
+                raise self._damaged(part, "damaged") from error
+            mapped = self._mapped = part, np.asarray(samples)
+        return mapped[1]
 
     def _damaged(self, part: StoredPart, state: str) -> UserError:
         return UserError(
             f"{part.path(self.folder)} ({part.name}) is {state}: "
             "`mnorm prepare-data` with the same settings repairs it"
         )
+
+
+def open_prepared(path: Path) -> PreparedSet:
+    """The data set ``prepared``: any prepared set, by its folder."""
+    return PreparedSet(path.expanduser())

@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from .errors import NewerFormatError, UserError
-from .files import digest, exclusive_folder, write_json
+from .files import digest, exclusive_folder, nearest_existing, write_json
 from .manifest import MANIFEST, Manifest, StoredPart, read_manifest
 from .parts import Progress, finished_parts, is_intact, part_key, reuse_part, write_part
 from .prepared import PreparedSet
@@ -58,8 +58,7 @@ def available_cores() -> int:
 
 
 def _check_space(needed: int, root: Path) -> None:
-    existing = next(path for path in (root, *root.absolute().parents) if path.exists())
-    free = shutil.disk_usage(existing).free
+    free = shutil.disk_usage(nearest_existing(root)).free
     if needed > free:
         raise UserError(
             f"the data set needs {needed / 1e9:,.2f} GB and {root} has {free / 1e9:,.2f} GB free"

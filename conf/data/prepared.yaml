@@ -1,0 +1,3 @@
+# A set prepared earlier, by its folder; its sources are not needed
+_target_: manifoldnorm.data_prep.prepared.open_prepared
+path: ???

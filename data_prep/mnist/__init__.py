@@ -1,0 +1,1 @@
+"""Moving MNIST: clips of digits whose direction of travel is their class."""
