@@ -1,0 +1,40 @@
+# Every setting of `mnorm prepare-data` and `mnorm train`. docs/commands.md describes them.
+defaults:
+  - _self_
+  - data: mnist-10-15-20
+  - manifold: auto
+  - norm: none
+  - trainer: default
+  - model: manifoldnet-gn
+  - logger: none
+  - experiment: null
+  - launcher: serial
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0 # decides the split, the initial weights and the order of the batches
+fold: 0
+folds: 10
+
+split:
+  # null cuts the data into `folds` folds; a share or a count draws `folds` random splits.
+  test_size: ${by_kind.${kind}.test_size}
+  groups: true # keep each group, such as a family, on one side when the data has groups
+  shuffle_labels: false # a control, which should score chance
+
+paths:
+  data: ./data
+  runs: ./runs
+
+# What a sample holds. It is filled in from the data, and selects the defaults below and
+# the model's `tuned` values.
+kind: ???
+by_kind:
+  clips: {test_size: null, batch_size: 50}
+  spd: {test_size: 0.1, batch_size: 4}
+  sphere: {test_size: 0.1, batch_size: 4}
+
+hydra:
+  output_subdir: null
+  sweep:
+    subdir: .

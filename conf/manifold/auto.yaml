@@ -1,0 +1,2 @@
+# Whichever the data lies on: spd, or sphere for ODFs
+name: null

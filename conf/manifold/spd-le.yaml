@@ -1,0 +1,2 @@
+# SPD matrices with the log-Euclidean metric
+name: spd-le

@@ -1,0 +1,2 @@
+# SPD matrices with the affine-invariant metric
+name: spd

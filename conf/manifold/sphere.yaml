@@ -1,0 +1,2 @@
+# Unit vectors, such as square-root ODFs
+name: sphere

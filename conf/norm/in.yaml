@@ -1,0 +1,3 @@
+# Instance norm: one mean for each channel of each sample
+defaults: [ln, _self_]
+kind: in

@@ -1,0 +1,8 @@
+# Layer norm: one mean for each sample
+kind: ln
+mean: karcher # or recursive; on SPD also armagnac, arithmetic, harmonic, gah
+scale: true
+bias: true
+share: layer # who has its own scale and bias: channel, group or layer
+normalize_variance: false
+eps: 1e-5

@@ -1,0 +1,12 @@
+# A model's `tuned` values for the kind of data come first, then the defaults written here.
+epochs: ${oc.select:model.tuned.${kind}.epochs,20}
+batch_size: ${oc.select:model.tuned.${kind}.batch_size,${by_kind.${kind}.batch_size}}
+optimizer: ${oc.select:model.tuned.${kind}.optimizer,adam} # adamw, sgd, adadelta, adagrad
+lr: ${oc.select:model.tuned.${kind}.lr,0.005} # the peak, under one-cycle
+momentum: ${oc.select:model.tuned.${kind}.momentum,0.9} # Nesterov's in SGD, beta1 in Adam
+weight_decay: ${oc.select:model.tuned.${kind}.weight_decay,0.0}
+schedule: ${oc.select:model.tuned.${kind}.schedule,one-cycle} # constant, exponential
+warmup: ${oc.select:model.tuned.${kind}.warmup,0.3} # the share of one-cycle spent rising
+max_grad_norm: ${oc.select:model.tuned.${kind}.max_grad_norm,null}
+validation: null # a share or a count of the training samples to score on in place of the test set
+device: auto # cpu, cuda, cuda:1

@@ -1,0 +1,5 @@
+"""`python -m manifoldnorm.cli`."""
+
+from .main import main
+
+raise SystemExit(main())

@@ -1,0 +1,13 @@
+"""`mnorm list`."""
+
+from .options import ConfigDir
+
+
+def list_choices(config_dir: ConfigDir = None) -> None:
+    """Show the models, norms, manifolds, data sets, experiments, launchers and loggers."""
+    from ..config.catalogue import GROUPS, choices
+
+    for group in GROUPS:
+        print(f"{group}=")
+        for name, description in choices(group, config_dir).items():
+            print(f"  {name:<22}{description}")

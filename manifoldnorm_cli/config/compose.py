@@ -1,0 +1,49 @@
+"""Composing the packaged config groups with the user's overrides."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from manifoldnorm.data_prep import UserError
+
+from .catalogue import PACKAGED
+from .hydra_errors import as_user_errors
+
+CONFIG_NAME = "config"
+
+
+@contextmanager
+def hydra_session() -> Iterator[Any]:
+    """Hydra's engine. `hydra.main` would parse `sys.argv` and drop a sweep's results."""
+    with (
+        hydra.initialize_config_module("manifoldnorm.conf", job_name="mnorm", version_base="1.3"),
+        as_user_errors(),
+    ):
+        yield GlobalHydra.instance().hydra
+
+
+def compose(overrides: Sequence[str], sweep: bool = False) -> DictConfig:
+    """The config of one run, or with `sweep` what all runs share. Includes the ``hydra`` node."""
+    with hydra_session() as engine:
+        mode = RunMode.MULTIRUN if sweep else RunMode.RUN
+        return engine.compose_config(CONFIG_NAME, list(overrides), mode, from_shell=True)
+
+
+def with_config_dir(overrides: Sequence[str] | None, folder: Path | None) -> list[str]:
+    """Adds the user's own folder of config groups to the overrides."""
+    if folder is None:
+        return list(overrides or [])
+    if not folder.is_dir():
+        raise UserError(f"--config-dir {folder} is not a folder")
+    for path in sorted(folder.glob("*/*.yaml")):
+        if (PACKAGED / path.relative_to(folder)).exists():
+            raise UserError(f"{path} has a built-in name and would be ignored: rename it")
+    address = QuotedString(f"file://{folder.absolute()}", Quote.single).with_quotes()
+    return [f"hydra.searchpath=[{address}]", *(overrides or [])]

@@ -1,0 +1,42 @@
+"""Hydra's and OmegaConf's errors, each as one line."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+from yaml import YAMLError
+
+from manifoldnorm.data_prep import UserError
+
+
+@contextmanager
+def as_user_errors() -> Iterator[None]:
+    """Rewords an error in composing or reading a config."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        raise UserError(_reword(error)) from error
+
+
+def _reword(error: Exception) -> str:
+    text = str(error)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = str(error.missing_cfg_file).rpartition("/")
+        return f"{group}={name} does not exist; choose from {', '.join(error.options)}"
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} has no default: add {error.full_key}=..."
+    if isinstance(error, OverrideParseException):
+        return (
+            f"cannot read {error.override!r}: write key=value, and a value with special "
+            "characters as \"key='value'\""
+        )
+    if found := re.match(r"Could not override '(.+?)'", text):
+        return f"{found[1]} is not a setting; `--cfg job` shows those that are"
+    if found := re.match(r"Ambiguous value for argument '(.+)'", text):
+        return f"{found[1]} lists several values: add -m to run each, or write a list as [a,b]"
+    if isinstance(error, YAMLError):
+        return " ".join(text.split())
+    cause = f": {error.__cause__}" if error.__cause__ else ""
+    return (text.strip().partition("\n")[0] + cause).partition("\n")[0]

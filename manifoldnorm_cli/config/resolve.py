@@ -1,0 +1,50 @@
+"""From a composed config to the checked settings of one run."""
+
+from dataclasses import dataclass
+
+from omegaconf import DictConfig, OmegaConf
+
+from manifoldnorm.data_prep import UserError
+
+from .settings import Settings, checked
+from .targets import plain
+
+
+@dataclass(frozen=True)
+class Request:
+    """One run as the user typed it.
+
+    Attributes:
+        config: The composed config, without Hydra's own node.
+        choices: The name chosen in each config group.
+        overrides: The ``key=value`` arguments.
+    """
+
+    config: DictConfig
+    choices: dict[str, str]
+    overrides: list[str]
+
+    @classmethod
+    def of(cls, config: DictConfig, hydra: DictConfig) -> "Request":
+        """Reads the names and overrides from Hydra's node."""
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        return cls(own, dict(hydra.runtime.choices), list(hydra.overrides.task))
+
+    def resolve(self, kind: str) -> Settings:
+        """Fills in the defaults for a kind of data, and checks everything."""
+        config = self.config.copy()
+        config.kind = kind
+        if kind not in config.model.get("tuned", [kind]):
+            raise UserError(
+                f"model={self.choices['model']} does not take data={self.choices['data']}, "
+                f"whose samples are of kind {kind}"
+            )
+        settings = checked(Settings, plain(config))
+        chosen = {"norm": settings.norm["kind"], "manifold": settings.manifold.name}
+        for key, value in settings.model.get("fixed", {}).items():
+            if chosen[key] != value:
+                raise UserError(
+                    f"model={self.choices['model']} means {key}={value}, which contradicts "
+                    f"{key}={chosen[key] or 'auto'}: use the model without its preset"
+                )
+        return settings

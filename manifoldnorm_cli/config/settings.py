@@ -1,0 +1,127 @@
+"""The settings that the application itself reads. Data sets and models check their own."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from omegaconf import OmegaConf
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from manifoldnorm.data_prep.errors import UserError, first_problem
+
+
+def _share_or_count(value: float) -> float:
+    if value <= 0 or (value >= 1 and not value.is_integer()):
+        raise ValueError("it should be a share between 0 and 1, or a whole number of samples")
+    return value if value < 1 else int(value)
+
+
+Portion = Annotated[float, AfterValidator(_share_or_count)]
+
+
+class Section(BaseModel):
+    """A part of the config. Unknown keys are refused, even those added with ``+``."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Paths(Section):
+    """Where prepared sets and runs go."""
+
+    data: Annotated[Path, AfterValidator(Path.expanduser)]
+    runs: Annotated[Path, AfterValidator(Path.expanduser)]
+
+
+class SplitSettings(Section):
+    """How test samples are chosen."""
+
+    test_size: Portion | None
+    groups: bool
+    shuffle_labels: bool
+
+
+class TrainerSettings(Section):
+    """The optimiser, its schedule and the device."""
+
+    epochs: PositiveInt
+    batch_size: PositiveInt
+    optimizer: Literal["adam", "adamw", "sgd", "adadelta", "adagrad"]
+    lr: float = Field(gt=0)
+    momentum: float = Field(ge=0, lt=1)
+    weight_decay: float = Field(ge=0)
+    schedule: Literal["one-cycle", "constant", "exponential"]
+    warmup: float = Field(ge=0, lt=1)
+    max_grad_norm: Annotated[float, Field(gt=0)] | None
+    validation: Portion | None
+    device: str
+
+
+class LoggerSettings(Section):
+    """Where to mirror the local records."""
+
+    name: Literal["none", "wandb"]
+    project: str | None = None
+    entity: str | None = None
+    group: str | None = None
+    offline: bool = False
+
+
+class ManifoldSettings(Section):
+    """The geometry of the layers; None follows the data."""
+
+    name: str | None
+
+
+class Settings(Section):
+    """A whole resolved config."""
+
+    seed: int = Field(ge=0, lt=2**32)
+    fold: NonNegativeInt
+    folds: PositiveInt
+    kind: str
+    by_kind: dict[str, Any]
+    paths: Paths
+    split: SplitSettings
+    trainer: TrainerSettings
+    logger: LoggerSettings
+    manifold: ManifoldSettings
+    data: dict[str, Any]
+    model: dict[str, Any]
+    norm: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _fold_exists(self) -> Self:
+        if self.fold >= self.folds:
+            raise ValueError(f"fold={self.fold} is out of range: folds={self.folds} count from 0")
+        if self.folds == 1 and self.split.test_size is None:
+            raise ValueError("folds=1 leaves nothing to train on: add split.test_size=0.1")
+        return self
+
+    def in_effect(self) -> dict[str, Any]:
+        """The values as JSON, without the tables of defaults that they were taken from."""
+        return self.model_dump(mode="json", exclude={"by_kind": True, "model": {"tuned", "fixed"}})
+
+    def as_yaml(self) -> str:
+        """`in_effect` as text."""
+        return OmegaConf.to_yaml(self.in_effect())
+
+
+Checked = TypeVar("Checked", bound=Section)
+
+
+def checked(section: type[Checked], values: dict[str, Any], prefix: str = "") -> Checked:
+    """Validates resolved values, naming the first bad one after `prefix`."""
+    try:
+        return section.model_validate(values)
+    except ValidationError as error:
+        raise UserError(first_problem(error, prefix)) from error

@@ -1,0 +1,58 @@
+"""Calling the function or class that a config names, with arguments checked by its annotations."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
+from typing import Any, cast, get_type_hints
+
+from omegaconf import DictConfig, OmegaConf
+from pydantic import ConfigDict, ValidationError, create_model
+
+from manifoldnorm.data_prep.errors import UserError, first_problem
+
+from .hydra_errors import as_user_errors
+
+_RULES = ConfigDict(
+    extra="forbid",
+    arbitrary_types_allowed=True,
+    coerce_numbers_to_str=True,
+    protected_namespaces=(),
+)
+
+
+def plain(node: DictConfig) -> dict[str, Any]:
+    """A config's resolved values, as dictionaries and lists."""
+    with as_user_errors():
+        values = OmegaConf.to_container(node, resolve=True, throw_on_missing=True)
+    return cast(dict[str, Any], values)
+
+
+def load_target(name: str) -> Callable[..., Any]:
+    """Imports a ``_target_``."""
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UserError(f"_target_ {name} cannot be imported: {error}") from error
+
+
+def checked_arguments(
+    target: Callable[..., Any], values: Mapping[str, Any], prefix: str
+) -> dict[str, Any]:
+    """Converts `values` to the annotated types of `target`'s parameters.
+
+    Raises:
+        UserError: A value is of the wrong type or `target` does not take it. Its key is named,
+            after `prefix`.
+    """
+    hints = get_type_hints(
+        target.__init__ if inspect.isclass(target) else target, include_extras=True
+    )
+    fields: dict[str, Any] = {
+        name: (hints.get(name, Any), ...)
+        for name in inspect.signature(target).parameters
+        if name in values
+    }
+    try:
+        return dict(create_model("Arguments", __config__=_RULES, **fields)(**values))
+    except ValidationError as error:
+        raise UserError(first_problem(error, prefix)) from error

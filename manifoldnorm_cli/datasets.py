@@ -1,0 +1,56 @@
+"""From the `data` settings to a prepared set."""
+
+import logging
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from manifoldnorm.data_prep import PreparedSet, Recipe, UserError, prepare
+from manifoldnorm.data_prep.manifest import MANIFEST, Manifest
+from manifoldnorm.data_prep.store import locate
+
+from .config.targets import checked_arguments, load_target, plain
+from .console import progress_bar
+
+log = logging.getLogger(__name__)
+
+Source = Recipe | PreparedSet
+
+
+def describe_data(config: DictConfig) -> Source:
+    """Calls the data set's function, which is quick and prepares nothing."""
+    values = plain(config.data)
+    function = load_target(values.pop("_target_"))
+    return function(**checked_arguments(function, values, "data."))
+
+
+def description_of(source: Source) -> Recipe | Manifest:
+    """Whichever gives the name, kind, shape and classes of a set, made or not."""
+    return source.manifest if isinstance(source, PreparedSet) else source
+
+
+def prepare_with_progress(source: Source, root: Path) -> PreparedSet:
+    """Makes or repairs a set."""
+    if isinstance(source, PreparedSet):
+        return source
+    with progress_bar() as bar:
+        total = sum(part.count for part in source.parts)
+        task = bar.add_task(f"Preparing {source.name}", total=total)
+        return prepare(source, root, lambda count: bar.advance(task, count))
+
+
+def data_for_training(source: Source, root: Path) -> PreparedSet:
+    """Opens a set, preparing it first if it is generated. Scans take hours, so they must exist."""
+    if isinstance(source, PreparedSet):
+        return source
+    folder = locate(source, root)
+    if (folder / MANIFEST).exists():
+        return PreparedSet(folder)
+    if not source.generated:
+        state = "only partly" if folder.exists() else "not"
+        raise UserError(
+            f"{source.name} is {state} prepared under {root} for these settings and sources: "
+            "run `mnorm prepare-data` with the same data settings"
+        )
+    log.info("Preparing %s in %s", source.name, folder)
+    return prepare_with_progress(source, root)

@@ -1,0 +1,41 @@
+"""The `mnorm` command. Commands import Hydra and torch only when they run."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from .commands.listing import list_choices
+from .commands.prepare_data import prepare_data
+from .commands.report import report
+from .commands.train import train
+from .interrupts import Stopped, stop_on_signals
+
+app = typer.Typer(
+    help="Prepare data, train normalised manifold networks and report them beside the paper.",
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("prepare-data")(prepare_data)
+app.command()(train)
+app.command()(report)
+app.command("list")(list_choices)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command and returns its exit status: 2 for anything that the user can put right."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        with stop_on_signals():
+            return typer.main.get_command(app).main(arguments, "mnorm", standalone_mode=False) or 0
+    except Stopped as stop:
+        print("mnorm: stopped; the same command continues from here", file=sys.stderr)
+        return 128 + stop.signal
+    except Exception as error:
+        from .failures import explain
+
+        if (message := explain(error)) is None:
+            raise
+        for line in message.splitlines():
+            print(f"mnorm: {line}", file=sys.stderr)
+        return 2

@@ -1,0 +1,133 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from manifoldnorm.data_prep import UserError
+
+from ..config.settings import Settings
+from ..interrupts import raise_if_stopped
+from .batches import Loader, cut
+from .optimizers import learning_rate, make_optimizer
+from .ranks import Ranks
+from .seeds import Stream, generator, torch_seed
+from .splits import Split
+
+
+@dataclass(frozen=True)
+class Scores:
+    """How a network did on the scored samples, whose order `logits` follows."""
+
+    logits: Tensor
+    loss: float
+    accuracy: float
+    seconds_per_sample: float
+
+
+class Trainer:
+    """Trains one network on one split, an epoch at a time."""
+
+    def __init__(
+        self, network: nn.Module, loader: Loader, split: Split, settings: Settings, ranks: Ranks
+    ) -> None:
+        self.network = network
+        self.parameters = [p for p in network.parameters() if p.requires_grad]
+        self.optimizer = make_optimizer(self.parameters, settings.trainer)
+        self.steps_per_epoch = math.ceil(len(split.train) / settings.trainer.batch_size)
+        self._loader = loader
+        self._split = split
+        self._settings = settings.trainer
+        self._place = settings.seed, settings.fold
+        self._ranks = ranks
+
+    def train_epoch(self, epoch: int, on_step: Callable[[], None]) -> dict[str, float]:
+        """Trains epoch `epoch`, counted from 1, and returns its metrics.
+
+        Raises:
+            UserError: The loss or the weights are no longer finite.
+        """
+        started = time.perf_counter()
+        settings, ranks = self._settings, self._ranks
+        torch.manual_seed(torch_seed(Stream.NOISE, *self._place, epoch, ranks.rank))
+        order = generator(Stream.ORDER, *self._place, epoch).permutation(self._split.train)
+        batches = cut(order, settings.batch_size)
+        shards = self._loader.batches([ranks.shard(batch) for batch in batches])
+
+        self.network.train()
+        outputs, targets = [], []
+        step = (epoch - 1) * self.steps_per_epoch
+        for batch, (samples, labels) in zip(batches, shards, strict=True):
+            rate = learning_rate(step, settings.epochs * self.steps_per_epoch, settings)
+            outputs.append(self._step(samples, labels, len(batch), rate))
+            targets.append(labels)
+            step += 1
+            on_step()
+            raise_if_stopped()
+
+        # The epoch's only wait for the device. NaN does not heal, so one look is enough.
+        loss, accuracy = (
+            ranks.sum(_totals(torch.cat(outputs), torch.cat(targets))) / len(order)
+        ).tolist()
+        if not math.isfinite(loss) or not _is_finite(self.network):
+            raise UserError(
+                f"training diverged in epoch {epoch}: the loss or the weights are not finite; "
+                f"try a trainer.lr below {settings.lr:g}, or trainer.max_grad_norm=1"
+            )
+        metrics = {"epoch": epoch, "train_loss": loss, "train_accuracy": accuracy, "lr": rate}
+        metrics["seconds"] = time.perf_counter() - started
+        if settings.validation is not None:
+            scores = self.score()
+            metrics |= {"validation_loss": scores.loss, "validation_accuracy": scores.accuracy}
+        return metrics
+
+    def _step(self, samples: Tensor, labels: Tensor, batch_size: int, rate: float) -> Tensor:
+        logits = self.network(samples)
+        self.optimizer.zero_grad()
+        # Divided by the whole batch, so that uneven shards add up to its mean.
+        (cross_entropy(logits, labels, reduction="sum") / batch_size).backward()
+        self._ranks.sum_gradients(self.parameters)
+        if self._settings.max_grad_norm is not None:
+            nn.utils.clip_grad_norm_(self.parameters, self._settings.max_grad_norm)
+        for group in self.optimizer.param_groups:
+            group["lr"] = rate
+        self.optimizer.step()
+        return logits.detach()
+
+    @torch.no_grad()
+    def score(self, warm_up: bool = False) -> Scores:
+        """Scores each held-out sample once. `warm_up` keeps compilation out of the timing."""
+        self.network.eval()
+        batches = cut(self._ranks.shard(self._split.scored), self._settings.batch_size)
+        if warm_up:
+            self._predict(batches[:1])
+        started = time.perf_counter()
+        own = self._predict(batches)
+        shards = self._ranks.gather((own, time.perf_counter() - started))
+        logits = torch.cat([batch for shard, _ in shards for batch in shard])
+        if not logits.isfinite().all():
+            raise UserError("the trained network's outputs on held-out samples are not finite")
+        labels = torch.from_numpy(self._split.labels[self._split.scored])
+        loss, accuracy = (_totals(logits, labels) / len(labels)).tolist()
+        return Scores(logits, loss, accuracy, sum(seconds for _, seconds in shards) / len(labels))
+
+    def _predict(self, batches: list[np.ndarray]) -> list[Tensor]:
+        outputs = [self.network(samples) for samples, _ in self._loader.batches(batches)]
+        return [logits.cpu() for logits in outputs]
+
+
+def _totals(logits: Tensor, labels: Tensor) -> Tensor:
+    """The summed loss, and the number of right answers."""
+    loss = cross_entropy(logits.double(), labels, reduction="sum")
+    return torch.stack([loss, (logits.argmax(1) == labels).sum().double()])
+
+
+def _is_finite(network: nn.Module) -> bool:
+    tensors = [*network.parameters(), *network.buffers()]
+    return bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())

@@ -1,0 +1,91 @@
+"""Data-parallel training under torchrun. Alone, a process is the only rank and nothing is sent."""
+
+import atexit
+import os
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from manifoldnorm import models
+from manifoldnorm.data_prep import UserError
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """This process among those that train one run."""
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def join(cls, device: torch.device) -> "Ranks":
+        """Joins the other processes, if torchrun started any."""
+        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+            return cls()
+        if not dist.is_initialized():
+            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            atexit.register(dist.destroy_process_group)
+        return cls(dist.get_rank(), dist.get_world_size())
+
+    @property
+    def is_first(self) -> bool:
+        """Whether this is the one rank that reads and writes the run folder."""
+        return self.rank == 0
+
+    def shard(self, indices: np.ndarray) -> np.ndarray:
+        """This rank's part. Nothing is padded, so parts may be uneven or empty."""
+        return np.array_split(indices, self.size)[self.rank]
+
+    def share_statistics(self, network: nn.Module, device: torch.device) -> nn.Module:
+        """Makes every batch norm see the whole batch."""
+        if self.size == 1:
+            return network
+        models.synchronize_batch_norms(network)
+        if device.type == "cuda":
+            return nn.SyncBatchNorm.convert_sync_batchnorm(network)
+        if any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in network.modules()):
+            raise UserError(
+                "this model holds torch's own batch norm, which spans ranks only on GPUs: "
+                "on the CPU run it without torchrun"
+            )
+        return network
+
+    def sum_gradients(self, parameters: list[nn.Parameter]) -> None:
+        """Adds up all ranks' gradients, in one message.
+
+        torch's DDP wrapper needs every rank to reach every parameter, which a rank with an
+        empty shard may not.
+        """
+        if self.size == 1:
+            return
+        own = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        total = self.sum(torch.cat([gradient.flatten() for gradient in own]))
+        pieces = total.split([parameter.numel() for parameter in parameters])
+        for parameter, gradient, piece in zip(parameters, own, pieces, strict=True):
+            parameter.grad = gradient.copy_(piece.view_as(gradient))
+
+    def sum(self, values: Tensor) -> Tensor:
+        """Adds a tensor over the ranks, in place."""
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values
+
+    def gather(self, value: Value) -> list[Value]:
+        """Every rank's value, in order."""
+        values: list[Any] = [value] * self.size
+        if self.size > 1:
+            dist.all_gather_object(values, value)
+        return values
+
+    def from_first(self, value: Value) -> Value:
+        """The first rank's value."""
+        values = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(values)
+        return values[0]

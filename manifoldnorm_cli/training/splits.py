@@ -1,0 +1,115 @@
+"""Stratified folds and random splits that keep groups whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from manifoldnorm.data_prep import UserError
+
+from ..config.settings import Settings
+from .seeds import Stream, generator
+
+
+@dataclass(frozen=True)
+class Split:
+    """The samples of one run.
+
+    Attributes:
+        train: The indices to train on.
+        scored: The test indices or, in a tuning run, the validation indices.
+        labels: Every sample's class, shuffled in the control.
+        grouped: Whether groups were kept whole.
+    """
+
+    train: np.ndarray
+    scored: np.ndarray
+    labels: np.ndarray
+    grouped: bool
+
+
+def make_split(
+    labels: np.ndarray, groups: Sequence[str] | None, class_names: Sequence[str], settings: Settings
+) -> Split:
+    """The split for ``settings.fold``. It depends on the seed and the data, never on the model."""
+    seed, fold, rule = settings.seed, settings.fold, settings.split
+    if rule.shuffle_labels:
+        labels = generator(Stream.LABELS, seed).permutation(labels)
+    grouped = rule.groups and groups is not None
+    units = (
+        np.unique(np.array(groups), return_inverse=True)[1] if grouped else np.arange(len(labels))
+    )
+
+    if rule.test_size is None:
+        _check_folds(labels, units, class_names, settings.folds)
+        held = _fold(labels, units if grouped else None, fold, settings.folds, seed)
+    else:
+        held = _draw(labels, units, rule.test_size, generator(Stream.TEST, seed, fold))
+    train, scored = np.flatnonzero(~held), np.flatnonzero(held)
+
+    if (size := settings.trainer.validation) is not None:
+        held = _draw(labels[train], units[train], size, generator(Stream.VALIDATION, seed, fold))
+        train, scored = train[~held], train[held]
+
+    if not len(scored):
+        raise UserError(f"fold {fold} has no samples to score: use fewer folds")
+    for absent in np.setdiff1d(labels, labels[train]):
+        raise UserError(
+            f"the split leaves class {class_names[absent]} nothing to train on: "
+            f"it holds out {len(labels) - len(train)} of {len(labels)} samples"
+        )
+    return Split(train, scored, labels, grouped)
+
+
+def _check_folds(
+    labels: np.ndarray, units: np.ndarray, class_names: Sequence[str], folds: int
+) -> None:
+    for name, count in zip(class_names, np.bincount(labels), strict=False):
+        if count < folds:
+            raise UserError(f"class {name} has {count} samples, too few for folds={folds}")
+    if units.max() + 1 < folds:
+        raise UserError(f"the data has {units.max() + 1} groups, too few for folds={folds}")
+
+
+def _fold(
+    labels: np.ndarray, groups: np.ndarray | None, fold: int, folds: int, seed: int
+) -> np.ndarray:
+    """Marks the samples of one of `folds` folds."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+    splits = splitter(folds, shuffle=True, random_state=seed).split(labels, labels, groups)
+    held = np.zeros(len(labels), bool)
+    held[[test for _, test in splits][fold]] = True
+    return held
+
+
+def _draw(
+    labels: np.ndarray, units: np.ndarray, size: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Marks a random share or count of the samples, in whole units and in the classes' proportions.
+
+    scikit-learn's random splits either stratify or keep groups whole, and this needs both.
+    """
+    wanted = min(len(labels), int(size) if size >= 1 else max(1, round(size * len(labels))))
+    exact = np.bincount(labels) * wanted / len(labels)
+    room = np.floor(exact).astype(int)
+    by_remainder = np.lexsort((rng.random(len(room)), room - exact))
+    room[by_remainder[: wanted - room.sum()]] += 1
+
+    members = np.zeros((units.max() + 1, len(room)), int)
+    np.add.at(members, (units, labels), 1)
+    order = rng.permutation(np.unique(units))
+    chosen = []
+    for unit in order:
+        if (members[unit] <= room).all():
+            chosen.append(unit)
+            room -= members[unit]
+            if not room.any():
+                break
+    # Large groups cannot meet the quotas exactly, so take any that brings the size closer.
+    for unit in order[~np.isin(order, chosen)] if room.any() else ():
+        if not chosen or np.abs(room - members[unit]).sum() < np.abs(room).sum():
+            chosen.append(unit)
+            room -= members[unit]
+    return np.isin(units, chosen)
