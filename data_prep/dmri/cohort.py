@@ -112,18 +112,17 @@ def cohort(
 def cohort_preprocessing(options: dict[str, Any]) -> Preprocessing:
     """Checks the preprocessing of a cohort, whose samples must all have one shape."""
     settings = Preprocessing.parse(options, "data.")
-    if settings.region is None:
+    if settings.size is None:
         raise UserError("data.size=null: a cohort needs one size, such as 32 or [32,40,32]")
     return settings
 
 
 def layout(settings: Preprocessing, **more: Any) -> dict[str, Any]:
     """The fields of a recipe that follow from its preprocessing and any `more` settings."""
-    preprocessing = settings.model_dump(mode="json") | {"size": list(settings.region or ())}
     return {
-        "settings": {"preprocessing": preprocessing, **more},
+        "settings": {"preprocessing": settings.model_dump(mode="json"), **more},
         "kind": "sphere" if settings.representation == "odf" else "spd",
-        "shape": (1, *(settings.region or ()), *settings.point),
+        "shape": (1, *(settings.size or ()), *settings.point),
         "dtype": "float32",
     }
 

@@ -16,6 +16,7 @@ _LARGEST_B = 100_000
 _MOST_VOLUMES = 5000
 _UNIT_TOLERANCE = 0.01
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan)", re.IGNORECASE)
+_OTHER_SEPARATOR = re.compile(r'\d[\s;"]+[-+\d]|"-?\d+,\d+"')  # so its commas separate nothing
 
 
 @dataclass(frozen=True)
@@ -94,14 +95,14 @@ def _read_bvals(path: Path) -> np.ndarray:
 def _read_numbers(path: Path) -> np.ndarray:
     rows: list[list[float]] = []
     for number, line in enumerate(read_text(path, most_megabytes=2).splitlines(), 1):
-        line = line.partition("#")[0].replace("−", "-")
+        line = re.sub(r"^\s*#.*|\s#\s.*", "", line).replace("−", "-")
         cells = re.findall(r"[^\s,;\"']+", line)
         words = [cell for cell in cells if not _NUMBER.fullmatch(cell)]
         if not cells or (not rows and 2 * len(words) >= len(cells)):
             continue  # a blank line, or a title or header above the numbers
         if words:
             raise UserError(f"{path}, line {number}: {words[0][:20]!r} is not a number")
-        if (comma := re.search(r"\d,\d", line)) and re.search(r"\d[\s;\"]+[-+\d]", line):
+        if (comma := re.search(r"\d,\d", line)) and _OTHER_SEPARATOR.search(line):
             raise UserError(
                 f"{path}, line {number}: a comma inside a number, at column {comma.start() + 2}; "
                 "write decimal points and no thousands separators"

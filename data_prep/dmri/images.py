@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
+from typing import cast
 
 import nibabel as nib
 import numpy as np
 from isal import igzip, isal_zlib
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
@@ -16,6 +18,14 @@ from ..errors import UserError
 
 _MOST_VOXELS = 512**3  # in one volume; HCP has 145 × 174 × 145
 _GRID_TOLERANCE = 0.01  # mm
+_DAMAGE: tuple[type[Exception], ...] = (
+    OSError,
+    EOFError,
+    zlib.error,
+    cast(type[Exception], isal_zlib.error),
+    ImageFileError,
+    HeaderDataError,
+)
 
 
 class Image:
@@ -36,7 +46,7 @@ class Image:
             image = nib.load(path)
         if not isinstance(image, nib.Nifti1Image) or image.ndim not in (3, 4) or 0 in image.shape:
             raise UserError(f"{path}: not a 3-D or 4-D NIfTI image")
-        self._data = image.dataobj
+        self._data = cast(ArrayProxy, image.dataobj)
         self._stored = image.shape[:3]
         if prod(self._stored) > _MOST_VOXELS:
             raise UserError(f"{path}: {dimensions(self._stored)} voxels, above the limit of 512³")
@@ -79,7 +89,7 @@ class Image:
         with self._naming_the_file(), opener(self.path, "rb") as file:
             file.seek(self._data.offset)
             for index in range(self.volumes):
-                if file.readinto(volume.view(np.uint8)) != volume.nbytes:
+                if file.readinto(volume.view(np.uint8).data) != volume.nbytes:
                     raise EOFError(f"it ends after {index} of {self.volumes} volumes")
                 yield volume
             while file.read(1 << 20):  # gzip compares its checksum only at the end
@@ -93,14 +103,7 @@ class Image:
             raise UserError(f"{self.path}: No such file or directory") from None
         except (PermissionError, IsADirectoryError) as error:
             raise UserError(f"{self.path}: {error.strerror}") from None
-        except (
-            OSError,
-            EOFError,
-            zlib.error,
-            isal_zlib.error,
-            ImageFileError,
-            HeaderDataError,
-        ) as error:
+        except _DAMAGE as error:
             raise UserError(f"{self.path}: truncated or corrupt ({error})") from None
 
 

@@ -22,7 +22,7 @@ def read_labels(table: SubjectTable, label: str, subjects: list[str]) -> dict[st
     """
     is_sex = label.casefold() in ("gender", "sex")
     column = table.require((label, *_SEX_COLUMNS) if is_sex else (label,))
-    values = {name: value for name in subjects if (value := table.value(name, column))}
+    values = {name: value for name in subjects if (value := table.value(name, column, _meaning))}
     spelling = {value.casefold(): value for value in sorted(values.values(), reverse=True)}
     if is_sex or spelling.keys() <= _SEXES.keys():
         spelling |= _SEXES
@@ -60,15 +60,19 @@ def demographics(table: SubjectTable, subjects: list[str]) -> dict[str, dict[str
         order = [*_AGE_BANDS, *sorted(ages.keys() - _AGE_BANDS.keys())]
         summary["Age"] = {band: ages[band] for band in order if ages[band]}
     if (column := table.find(_SEX_COLUMNS)) is not None:
-        values = [_any_value(table, name, column).casefold() for name in subjects]
-        summary["Gender"] = dict(sorted(Counter(_SEXES.get(v, v) for v in values).items()))
+        sexes = Counter(_meaning(_any_value(table, name, column)) for name in subjects)
+        summary["Gender"] = dict(sorted(sexes.items()))
     return summary
+
+
+def _meaning(value: str) -> str:
+    return _SEXES.get(value.casefold(), value.casefold())
 
 
 def _any_value(table: SubjectTable, subject: str, column: int) -> str:
     """A table with a row for each visit gives several ages, which is no reason to refuse it."""
     try:
-        return table.value(subject, column) or _UNKNOWN
+        return table.value(subject, column, _meaning) or _UNKNOWN
     except UserError:
         return _UNKNOWN
 

@@ -63,7 +63,9 @@ def write_phantom(root: Path, per_class: int, seed: int = 0, size: int = 8) -> P
     """Writes the cohort's scans under `root` in HCP's layout, and returns their subject table."""
     rows = ["Subject,Crossing,Angle"]
     for index in range(2 * per_class):
-        _, angle = write_scan(root, index, seed, image_shape(Preprocessing(size=size)))
+        _, angle = write_scan(
+            root, index, seed, image_shape(Preprocessing(size=(size, size, size)))
+        )
         rows.append(f"{_name(index)},{CLASS_NAMES[index % 2]},{angle:.2f}")
     write_text(root / "subjects.csv", "\n".join(rows) + "\n")
     return root / "subjects.csv"
@@ -79,7 +81,7 @@ def write_scan(root: Path, index: int, seed: int, shape: tuple[int, ...]) -> tup
 
 def image_shape(settings: Preprocessing) -> tuple[int, ...]:
     """The size of the simulated image that holds a region."""
-    return tuple((size - 1) * settings.stride + 1 + 2 * _MARGIN for size in settings.region or ())
+    return tuple((size - 1) * settings.stride + 1 + 2 * _MARGIN for size in settings.size or ())
 
 
 def _write(index: int, seed: int, settings: Preprocessing, out: PartWriter) -> None:

@@ -55,7 +55,8 @@ def save_picture(
         extent = x[-1] - x[0] + 1, y[-1] - y[0] + 1
         left.add_patch(Rectangle((x[0] - 0.5, y[0] - 0.5), *extent, fill=False, color="yellow"))
         right = _panel(figure, 0.5, height, f"{model}, {notes['unusable_voxels']} unusable voxels")
-        right.add_collection(PolyCollection(outlines, facecolors=colours, lw=0), autolim=False)
+        glyphs = PolyCollection(list(outlines), facecolors=colours, linewidths=0)
+        right.add_collection(glyphs, autolim=False)
         right.set(xlim=(-0.5, len(points) - 0.5), ylim=(-0.5, points.shape[1] - 0.5), aspect=1)
         canvas = FigureCanvasAgg(figure)
         canvas.draw()

@@ -1,10 +1,20 @@
 """A scan's files, and every setting that decides what is made of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Number
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from ..errors import UserError, first_problem
 
@@ -42,7 +52,8 @@ class Preprocessing(Settings):
 
     Attributes:
         representation: Square-root ODFs on S^361, or diffusion tensors in µm²/ms.
-        size: Voxels along each RAS axis of the central region; `None` for the whole image.
+        size: Voxels along each RAS axis of the central region, as one number or three; `None`
+            for the whole image.
         stride: Keeps every n-th voxel, so that the region spans n times as far.
         model: ``"auto"`` is SHORE for several shells and CSA for one.
         order: The model's order. By default 6 for SHORE and 8 for CSA, lowered to what the
@@ -52,12 +63,20 @@ class Preprocessing(Settings):
     """
 
     representation: Literal["odf", "tensor"] = "odf"
-    size: Length | tuple[Length, Length, Length] | None = 32
+    size: tuple[Length, Length, Length] | None = (32, 32, 32)
     stride: Length = 1
     model: Literal["auto", "shore", "csa"] = "auto"
     order: Annotated[int, Field(ge=2, le=12, multiple_of=2)] | None = None
     shell: PositiveFloat | None = None
     sphere: Literal["symmetric362", "hemisphere"] = "symmetric362"
+
+    @field_validator("size", mode="wrap")
+    @classmethod
+    def _one_length_is_a_cube(cls, size: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            return check((size,) * 3 if isinstance(size, Number) else size)
+        except ValidationError:
+            raise ValueError("it should be one or three whole numbers from 1 to 1024") from None
 
     @model_validator(mode="after")
     def _tensors_take_no_odf_settings(self) -> Self:
@@ -66,11 +85,6 @@ class Preprocessing(Settings):
                 if getattr(self, name) != type(self).model_fields[name].default:
                     raise ValueError(f"{name} is a setting of ODFs, not of tensors")
         return self
-
-    @property
-    def region(self) -> tuple[int, int, int] | None:
-        """`size` along each axis."""
-        return (self.size, self.size, self.size) if isinstance(self.size, int) else self.size
 
     @property
     def point(self) -> tuple[int, ...]:

@@ -3,17 +3,17 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 from ..errors import UserError
 from .text import first_few, read_text
 
 _ID_COLUMNS = ("participant_id", "Subject", "subject_id", "participant", "sub", "id")
-_SEPARATORS = ",\t;| "
-_HEADER_WITHIN = 50  # rows
+_HEADER_WITHIN = 50  # lines
 _MISSING = {"", "-", "?", "n/a", "#n/a", "na", "nan", "null"}
 
 
@@ -42,10 +42,15 @@ class SubjectTable:
             raise UserError(f"{self.path}: no column {names[0]!r}; it has {present}")
         return column
 
-    def value(self, subject: str, column: int) -> str | None:
-        """A subject's entry in a column; `None` if it is blank or the subject has no row."""
+    def value(
+        self, subject: str, column: int, meaning: Callable[[str], str] = str.casefold
+    ) -> str | None:
+        """A subject's entry in a column; `None` if it is blank or the subject has no row.
+
+        The entries of a subject with several rows must have one `meaning`.
+        """
         entries = {
-            cell.casefold(): (line, cell)
+            meaning(cell): (line, cell)
             for line, row in self.rows.get(subject_key(subject), [])
             if column < len(row) and (cell := _whole(row[column])).casefold() not in _MISSING
         }
@@ -59,26 +64,14 @@ class SubjectTable:
 
 
 def read_subject_table(path: Path) -> SubjectTable:
-    """Reads a table whose header is the first row that names a column of ids and another."""
-    text = read_text(path, most_megabytes=200)
-    headers = [
-        (line, rank, separator, row)
-        for rank, separator in enumerate(_SEPARATORS)
-        for line, row in _rows(path, text, separator, _HEADER_WITHIN)
-        if len(set(row) - {""}) > 1 and any(_plain(cell) in _PLAIN_IDS for cell in row)
-    ]
-    # Spaces separate columns only if nothing else does: a title has spaces too.
-    headers.sort(key=lambda header: (header[2] == " ", header[:2]))
-    if not headers:
-        raise UserError(
-            f"{path}: found no header with a column of ids ({', '.join(_ID_COLUMNS)}) and "
-            "another column, separated by commas, tabs, semicolons, bars or spaces"
-        )
-    start, _, separator, header = headers[0]
+    """Reads a table of text, whatever its separator and whatever stands above its header."""
+    lines = io.StringIO(read_text(path, most_megabytes=200)).readlines()
+    start, separator, header = _header(path, lines)
+    lines[: start - 1] = ["\n"] * (start - 1)  # a title may hold a stray quote
     ids = _find(path, header, _ID_COLUMNS) or 0
     rows: dict[str, list[tuple[int, list[str]]]] = {}
-    for line, row in _rows(path, text, separator):
-        if line <= start or ids >= len(row) or not row[ids] or row == header:
+    for line, row in _rows(path, lines, separator):
+        if ids >= len(row) or not row[ids] or row == header:
             continue
         if any(row[len(header) :]) or (separator == " " and 1 < len(row) < len(header)):
             raise UserError(f"{path}, line {line}: {len(row)} cells under {len(header)} columns")
@@ -89,22 +82,39 @@ def read_subject_table(path: Path) -> SubjectTable:
 def subject_key(name: str) -> str:
     """What is left of an id without `sub-`, letter case and what spreadsheets do to numbers."""
     name = _whole(name.casefold().removeprefix("'").removeprefix("sub-"))
-    if re.fullmatch(r"\d{1,3}([,' ]\d{3})+|\d+", name):
+    if re.fullmatch(r"\d{1,3}([,.' ]\d{3})+|\d+", name):
         return re.sub(r"\D", "", name).lstrip("0") or "0"
     return name
 
 
-def _rows(
-    path: Path, text: str, separator: str, most: int | None = None
-) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+def _rows(path: Path, lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number of its first line."""
+    # Only a quote that is never closed draws the extra line into a row that starts before it.
+    reader = csv.reader([*lines, "\n"], delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
-        return [
-            (reader.line_num, [" ".join(cell.split()) for cell in row])
-            for row in islice(reader, most)
-        ]
+        for row in reader:
+            if line <= len(lines) < reader.line_num:
+                raise csv.Error("a quote is not closed")
+            yield line, [" ".join(cell.split()) for cell in row]
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise UserError(f"{path}, line {reader.line_num}: {error}") from None
+        raise UserError(f"{path}, line {line}: {error}") from None
+
+
+def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The line, separator and cells of the first row that names a column of ids and another."""
+    # Spaces separate columns only if nothing else does: a title has spaces too.
+    for separators in (",\t;|", " "):
+        for (line, text), separator in product(enumerate(lines[:_HEADER_WITHIN], 1), separators):
+            with suppress(UserError):
+                _, row = next(_rows(path, [text], separator))
+                if len(set(row) - {""}) > 1 and _PLAIN_IDS & set(map(_plain, row)):
+                    return line, separator, row
+    raise UserError(
+        f"{path}: found no header with a column of ids ({', '.join(_ID_COLUMNS)}) and "
+        "another column, separated by commas, tabs, semicolons, bars or spaces"
+    )
 
 
 def _find(path: Path, header: list[str], names: Sequence[str]) -> int | None:

@@ -24,14 +24,14 @@ class TensorFit(Fit):
     """The fit of DIPY's `TensorModel`, in µm²/ms, which puts tissue near the identity.
 
     It uses the chosen shell, or else every shell up to b = 1500 and as many more as it takes to
-    determine a tensor.
+    determine a tensor well.
     """
 
     origin = np.eye(3, dtype=np.float32)
 
     def __init__(self, gradients: Gradients, shell: float | None = None) -> None:
         super().__init__(gradients, gradients.shell(shell) if shell else _low_shells(gradients))
-        if (found := _independent_directions(self.gradients)) < 6:
+        if (found := _independent_directions(self.gradients, 0.005)) < 6:
             raise UserError(f"a tensor needs 6 independent directions, and there are {found}")
         self.notes["model"] = "tensor"
         self._design = design_matrix(self.table) * ([1e-3] * 6 + [1])
@@ -62,12 +62,12 @@ def anisotropy(tensors: np.ndarray) -> np.ndarray:
 def _low_shells(gradients: Gradients) -> np.ndarray:
     volumes = ~gradients.weighted
     for bval, shell in gradients.shells().items():
-        if bval > _GAUSSIAN_UP_TO and _independent_directions(gradients[volumes]) == 6:
+        if bval > _GAUSSIAN_UP_TO and _independent_directions(gradients[volumes], 0.1) == 6:
             break
         volumes = volumes | shell
     return volumes
 
 
-def _independent_directions(gradients: Gradients) -> int:
+def _independent_directions(gradients: Gradients, tolerance: float) -> int:
     outer = np.einsum("vi,vj->vij", gradients.bvecs, gradients.bvecs).reshape(-1, 9)
-    return int(np.linalg.matrix_rank(outer, rtol=0.02))
+    return int(np.linalg.matrix_rank(outer, rtol=tolerance))

@@ -95,7 +95,7 @@ def preprocess(
     except UserError as error:
         raise UserError(f"{scan.bvals}: {error}") from None
 
-    region = central_region(image, settings.region, settings.stride)
+    region = central_region(image, settings.size, settings.stride)
     middle = len(region[2]) // 2
     plane = [range(image.shape[0]), range(image.shape[1]), region[2][middle : middle + 1]]
     voxels = np.concatenate([voxels_of(box) for box in ([region, plane] if picture else [region])])

@@ -1,0 +1,90 @@
+"""Subject tables as people save them."""
+
+import pytest
+
+from manifoldnorm.data_prep import UserError
+from manifoldnorm.data_prep.dmri.labels import demographics, read_families, read_labels
+from manifoldnorm.data_prep.dmri.tables import read_subject_table
+
+CLEAN = "Subject,Gender,Age\n100206,M,26-30\n100307,F,22-25\n07,F,36+\n"
+SUBJECTS = ["100206", "100307", "sub-07"]
+
+FORMS = {
+    "clean": CLEAN,
+    **{f"separator {mark!r}": CLEAN.replace(",", mark) for mark in ("\t", ";", "|", "  ", " , ")},
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "blank rows": "\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
+    "title": "Subject table, exported 3 May\n\n" + CLEAN,
+    "title in cells": "Subject;;\n" + CLEAN.replace(",", ";"),
+    "footer": CLEAN + "\nTotal,3\n",
+    "repeated": CLEAN + CLEAN,
+    "upper case": CLEAN.upper(),
+    "words": CLEAN.replace(",M,", ",male,").replace(",F,", ",Female,", 1),
+    "quoted": '"Subject","Gender","Age"\n"100206","M","26–30"\n"100307","F","22 - 25"\n7,F,36+',
+    "BIDS": "age\tsex\tparticipant_id\n27\tm\tsub-100206\n25.9\tf\tsub-100307\n89+\tF\tsub-007\n",
+    "spreadsheet numbers": CLEAN.replace("100206", "100206.0").replace("100307", '"100,307"'),
+    "thousands": CLEAN.replace("100", "100."),
+    "index and notes": ',Subject ID,Notes,Gender,Age\n0,100206,"a,\nb",M,30\n1,100307,,F,22\n'
+    "2,7,,F,40\n",
+}
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(text, encoding="utf-8"):
+        (tmp_path / "table.csv").write_bytes(text.encode(encoding))
+        return read_subject_table(tmp_path / "table.csv")
+
+    return table
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_like_the_clean_one(table, form):
+    subjects = table(FORMS[form])
+    assert list(read_labels(subjects, "Gender", SUBJECTS).values()) == ["Male", "Female", "Female"]
+    assert demographics(subjects, SUBJECTS) == {
+        "Age": {"22-25": 1, "26-30": 1, "36+": 1},
+        "Gender": {"Female": 2, "Male": 1},
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "found no header"),
+        (CLEAN.replace("Subject", "Name"), "found no header"),
+        (CLEAN.replace("Gender", "Hand"), "no column 'Gender'; it has Subject, Hand, Age"),
+        (CLEAN.replace("Age", "gender"), "2 columns are named 'Gender'"),
+        (CLEAN + "100206,F,26-30\n", "subject 100206 is 'M' on line 2 and 'F' on line 5"),
+        (CLEAN.replace("07,F,36+", "07,a,b,F"), "line 4: 4 cells under 3 columns"),
+        (CLEAN.replace("100307,F", "100307").replace(",", " "), "line 3: 2 cells under 3"),
+        (CLEAN.replace(",M,", ',"M,'), "line 2: a quote is not closed"),
+    ],
+)
+def test_unclear_tables_are_refused(table, text, message):
+    with pytest.raises(UserError, match=f"table.csv.*{message}"):
+        read_labels(table(text), "Gender", SUBJECTS)
+
+
+def test_other_encodings_are_refused_with_the_remedy(table):
+    with pytest.raises(UserError, match="save it as UTF-8"):
+        table(CLEAN, "utf-16")
+
+
+def test_any_column_can_be_the_label_and_blanks_are_no_class(table):
+    subjects = table("id,Study group\n1,AD\n2,ad\n3,None\n4,n/a\n5,\n6,M\n7,1.0\n8,1")
+    labels = read_labels(subjects, "study_group", list("123456789"))
+    assert labels == {"1": "AD", "2": "AD", "3": "None", "6": "M", "7": "1", "8": "1"}
+
+
+def test_a_repeated_subject_may_be_spelt_differently(table):
+    assert read_labels(table("id,sex\n1,F\n1,female"), "sex", ["1"]) == {"1": "Female"}
+
+
+def test_subjects_without_a_family_are_not_one_family(table):
+    subjects = table("Subject,Family_ID\n1,51_A\n2,51_a\n3,\n4,n/a\n")
+    first, second, third, fourth = read_families(subjects, "auto", list("1234"))
+    assert first == second
+    assert len({first, third, fourth}) == 3
+    assert read_families(table(CLEAN), "auto", SUBJECTS) is None
