@@ -1,10 +1,8 @@
 """Scans and a subject table to the recipe of a prepared set."""
 
-import hashlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +10,14 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from ..errors import UserError
 from ..files import digest
-from ..parts import PartWriter
-from ..recipe import Part, Recipe
+from ..recipe import Recipe
 from .labels import demographics, read_families, read_family_table, read_labels
-from .settings import Preprocessing, Scan, Settings
+from .settings import Settings
+from .subjects import FindScan, Subjects, failing_part
 from .tables import read_subject_table, subject_key
 from .text import first_few
-from .volume import preprocess
 
 log = logging.getLogger(__name__)
-
-_SAMPLED_BYTES = 1 << 16
-
-# Finds a subject's files, or says why it cannot.
-FindScan = Callable[[], Scan]
 
 
 class Selection(Settings):
@@ -59,7 +51,7 @@ def cohort(
     """The recipe for `scans`, by subject, with the settings of `Selection` and `Preprocessing`."""
     chosen = {key: options.pop(key) for key in Selection.model_fields if key in options}
     selection = Selection.parse(chosen, "data.")
-    settings = cohort_preprocessing(options)
+    maker = Subjects(options)
     table = read_subject_table(labels)
     subjects = _without(sorted(scans), selection.exclude, root)
     classes = read_labels(table, selection.label, subjects)
@@ -80,18 +72,18 @@ def cohort(
     elif selection.family:
         groups = read_families(table, selection.family, subjects)
 
-    unlabelled = UserError(
+    unlabelled = (
         f"{labels}: no {selection.label} for this subject; add it, or set data.skip_unlabelled=true"
     )
     class_names = sorted({classes[subject] for subject in subjects if subject in classes})
     indices = {class_name: index for index, class_name in enumerate(class_names)}
     return Recipe(
         name=name,
-        **layout(settings),
+        **maker.layout(),
         parts=[
-            _part(subject, scans[subject], settings)
+            maker.part(subject, scans[subject])
             if subject in classes
-            else _failing(subject, unlabelled)
+            else failing_part(subject, unlabelled)
             for subject in subjects
         ],
         class_names=class_names,
@@ -107,35 +99,6 @@ def cohort(
         },
         workers=selection.workers,
     )
-
-
-def cohort_preprocessing(options: dict[str, Any]) -> Preprocessing:
-    """Checks the preprocessing of a cohort, whose samples must all have one shape."""
-    settings = Preprocessing.parse(options, "data.")
-    if settings.size is None:
-        raise UserError("data.size=null: a cohort needs one size, such as 32 or [32,40,32]")
-    return settings
-
-
-def layout(settings: Preprocessing, **more: Any) -> dict[str, Any]:
-    """The fields of a recipe that follow from its preprocessing and any `more` settings."""
-    return {
-        "settings": {"preprocessing": settings.model_dump(mode="json"), **more},
-        "kind": "sphere" if settings.representation == "odf" else "spd",
-        "shape": (1, *(settings.size or ()), *settings.point),
-        "dtype": "float32",
-    }
-
-
-def write_subject(scan: Scan, settings: Preprocessing, out: PartWriter) -> None:
-    """Stores one subject's field, notes and picture."""
-    field, notes = preprocess(scan, settings, out.picture)
-    if "order_lowered_from" in notes:
-        log.warning(
-            "%s: too few directions, so %s has order %d", scan.bvals, notes["model"], notes["order"]
-        )
-    out.notes.update(notes)
-    out.append(field[None, None])
 
 
 def subject_folders(root: Path, pattern: str) -> list[Path]:
@@ -162,38 +125,3 @@ def _draw(subjects: list[str], count: int | None, seed: int, root: Path) -> list
         raise UserError(f"data.subjects={count}: {root} offers only {len(subjects)}")
     # Ranking by a hash keeps the rest of a draw when one subject is added or excluded.
     return sorted(sorted(subjects, key=lambda name: digest([seed, subject_key(name)]))[:count])
-
-
-def _part(subject: str, find: FindScan, settings: Preprocessing) -> Part:
-    try:
-        scan = find()
-        source = [_identity(path) for path in (scan.dwi, scan.bvals, scan.bvecs, scan.mask) if path]
-    except OSError as error:
-        return _failing(subject, UserError(f"{error.filename}: {error.strerror}"))
-    except UserError as error:
-        return _failing(subject, error)
-    return Part(subject, partial(write_subject, scan, settings), source=source)
-
-
-def _failing(subject: str, error: UserError) -> Part:
-    """A subject that fails with the others' work, so that they are finished and kept."""
-
-    def write(out: PartWriter) -> None:
-        raise error
-
-    return Part(subject, write)
-
-
-def _identity(path: Path) -> list[int | str]:
-    """Changes with a file's content, without reading a gigabyte of it.
-
-    A gzip file ends with the checksum of all it holds, so it keeps its identity when copied.
-    Another large file is known by its time of modification.
-    """
-    status = path.stat()
-    with path.open("rb") as file:
-        ends = file.read(_SAMPLED_BYTES)
-        file.seek(max(len(ends), status.st_size - _SAMPLED_BYTES))
-        ends += file.read()
-    covered = path.suffix.lower() == ".gz" or len(ends) == status.st_size
-    return [status.st_size, hashlib.sha256(ends).hexdigest(), 0 if covered else status.st_mtime_ns]

@@ -13,10 +13,10 @@ from ..errors import UserError
 from ..files import write_text
 from ..parts import PartWriter
 from ..recipe import Part, Recipe
-from .cohort import cohort_preprocessing, layout, write_subject
 from .hcp import hcp_scan
 from .population import Population
 from .settings import Preprocessing, Scan
+from .subjects import Subjects
 
 POPULATION = Population()
 CLASS_NAMES = ("narrow", "wide")
@@ -39,17 +39,14 @@ def phantom(
         workers: How many subjects to prepare at once.
         **options: The settings of `Preprocessing`. The image is just larger than the region.
     """
-    settings = cohort_preprocessing(options)
-    shape = image_shape(settings)
-    if np.prod(shape) > _MOST_VOXELS:
+    maker = Subjects(options)
+    if np.prod(image_shape(maker.settings)) > _MOST_VOXELS:
         raise UserError("data.size and data.stride: a phantom spans at most 128³ voxels")
     names = [_name(index) for index in range(2 * per_class)]
     return Recipe(
         name="phantom",
-        **layout(settings, seed=seed, population=asdict(POPULATION)),
-        parts=[
-            Part(name, partial(_write, index, seed, settings)) for index, name in enumerate(names)
-        ],
+        **maker.layout(seed=seed, population=asdict(POPULATION)),
+        parts=[Part(name, partial(_write, index, seed, maker)) for index, name in enumerate(names)],
         class_names=CLASS_NAMES,
         labels=[0, 1] * per_class,
         ids=names,
@@ -84,10 +81,10 @@ def image_shape(settings: Preprocessing) -> tuple[int, ...]:
     return tuple((size - 1) * settings.stride + 1 + 2 * _MARGIN for size in settings.size or ())
 
 
-def _write(index: int, seed: int, settings: Preprocessing, out: PartWriter) -> None:
+def _write(index: int, seed: int, maker: Subjects, out: PartWriter) -> None:
     with TemporaryDirectory(prefix="mnorm-phantom-") as folder:
-        scan, angle = write_scan(Path(folder), index, seed, image_shape(settings))
-        write_subject(scan, settings, out)
+        scan, angle = write_scan(Path(folder), index, seed, image_shape(maker.settings))
+        maker.write(scan, out)
     out.notes["angle"] = round(angle, 2)
 
 

@@ -43,7 +43,7 @@ def save_scan(folder, signal=None, gradients=PROTOCOL, affine=LAS, names=None):
     dwi, bvals, bvecs = (folder / name for name in names or ("data.nii.gz", "bvals", "bvecs"))
     save_image(dwi, fibre_signal(gradients) if signal is None else signal, affine)
     np.savetxt(bvals, gradients.bvals[None], "%g")
-    np.savetxt(bvecs, gradients.bvecs.T, "%.6f")
+    np.savetxt(bvecs, gradients.bvecs.T, "%.17g")
     return dwi, bvals, bvecs
 
 

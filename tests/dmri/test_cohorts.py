@@ -1,5 +1,6 @@
 """HCP and BIDS folders to prepared sets."""
 
+import re
 import shutil
 
 import numpy as np
@@ -8,7 +9,7 @@ from dmri.scans import ONE_SHELL, UNIFORM, fibre_signal, save_image, save_scan
 from PIL import Image
 
 from manifoldnorm.data_prep import UserError, odf_volume, prepare
-from manifoldnorm.data_prep.dmri import Preprocessing, cohort, preprocess
+from manifoldnorm.data_prep.dmri import Preprocessing, preprocess
 from manifoldnorm.data_prep.dmri.bids import bids
 from manifoldnorm.data_prep.dmri.hcp import hcp, hcp_scan
 
@@ -26,7 +27,7 @@ def fitted(monkeypatch):
         subjects.append(scan.dwi.parents[2].name)
         return preprocess(scan, *arguments)
 
-    monkeypatch.setattr(cohort, "preprocess", spy)
+    monkeypatch.setattr("manifoldnorm.data_prep.dmri.subjects.preprocess", spy)
     return subjects
 
 
@@ -84,6 +85,19 @@ def test_a_scan_without_a_label_fails_unless_skipped(hcp_root, tmp_path):
     with pytest.raises(UserError, match=r"100307: .*no Gender for this subject"):
         prepare(recipe(hcp_root), tmp_path / "data")
     assert recipe(hcp_root, skip_unlabelled=True).ids == ["100206", "100408", "100610"]
+
+
+def test_a_mixture_of_protocols_is_told(hcp_root, tmp_path, monkeypatch):
+    told = []
+    monkeypatch.setattr(
+        "manifoldnorm.data_prep.dmri.subjects.log.warning",
+        lambda text, *values: told.append(text % values),
+    )
+    for subject in ("100307", "100408"):
+        save_scan(hcp_scan(hcp_root / subject).dwi.parent, gradients=ONE_SHELL)
+    prepare(recipe(hcp_root, workers=1), tmp_path / "data")
+    (warning,) = told
+    assert re.search("100307.* has CSA of order 8 .*100206.* has SHORE of order 6", warning)
 
 
 def test_subsets_are_seeded_and_nested(hcp_root):
