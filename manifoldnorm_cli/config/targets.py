@@ -40,6 +40,8 @@ def checked_arguments(
 ) -> dict[str, Any]:
     """Converts `values` to the annotated types of `target`'s parameters.
 
+    A target with ``**options`` checks for itself the values that it does not name.
+
     Raises:
         UserError: A value is of the wrong type or `target` does not take it. Its key is named,
             after `prefix`.
@@ -47,12 +49,14 @@ def checked_arguments(
     hints = get_type_hints(
         target.__init__ if inspect.isclass(target) else target, include_extras=True
     )
+    parameters = inspect.signature(target).parameters
     fields: dict[str, Any] = {
-        name: (hints.get(name, Any), ...)
-        for name in inspect.signature(target).parameters
-        if name in values
+        name: (hints.get(name, Any), ...) for name in parameters if name in values
     }
+    takes_any = any(other.kind is other.VAR_KEYWORD for other in parameters.values())
+    passed_on = {name: values[name] for name in values if takes_any and name not in fields}
+    named = {name: values[name] for name in values if name not in passed_on}
     try:
-        return dict(create_model("Arguments", __config__=_RULES, **fields)(**values))
+        return dict(create_model("Arguments", __config__=_RULES, **fields)(**named)) | passed_on
     except ValidationError as error:
         raise UserError(first_problem(error, prefix)) from error
