@@ -1,0 +1,26 @@
+"""Small tensors, such as index tables, that are built once."""
+
+from collections.abc import Callable
+from functools import lru_cache, wraps
+from typing import ParamSpec, TypeVar
+
+import torch
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def constant(build: Callable[P, T]) -> Callable[P, T]:
+    """Caches `build`. Callers must not change or hand out its results."""
+
+    @lru_cache(maxsize=256)
+    def cached(*args: P.args, **kwargs: P.kwargs) -> T:
+        # A tensor made under inference mode could never be saved for a later backward pass.
+        with torch.inference_mode(False):
+            return build(*args, **kwargs)
+
+    @wraps(build)
+    def get(*args: P.args, **kwargs: P.kwargs) -> T:
+        return (build if torch.compiler.is_compiling() else cached)(*args, **kwargs)  # type: ignore[arg-type]
+
+    return get

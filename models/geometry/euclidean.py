@@ -1,0 +1,29 @@
+"""The real line."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from .flat import VectorSpace
+
+
+@dataclass(frozen=True)
+class Euclidean(VectorSpace):
+    """Points are numbers, so tensors are shaped as for `torch.nn`, and g acts by addition."""
+
+    @property
+    def point_shape(self) -> tuple[int, ...]:
+        return ()
+
+    @property
+    def dim(self) -> int:
+        return 1
+
+    def dist(self, x: Tensor, y: Tensor) -> Tensor:
+        return (y - x).abs()
+
+    def to_coordinates(self, u: Tensor) -> Tensor:
+        return u.unsqueeze(-1)
+
+    def from_coordinates(self, coordinates: Tensor) -> Tensor:
+        return coordinates.squeeze(-1)

@@ -1,0 +1,87 @@
+"""What manifolds of square matrices share: the lower triangle as tangent coordinates."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..constants import constant
+from ..linalg.engine import Expr, formula
+from .base import Manifold, check_size
+
+
+@dataclass(frozen=True)
+class MatrixManifold(Manifold):
+    """A manifold of n x n matrices whose tangents at the origin are symmetric, or skew."""
+
+    n: int
+
+    _mirror = 1  # the sign of the upper triangle
+
+    def __post_init__(self) -> None:
+        check_size(type(self).__name__, self.n, 1 if self._mirror > 0 else 2)
+
+    @property
+    def point_shape(self) -> tuple[int, ...]:
+        return self.n, self.n
+
+    @property
+    def dim(self) -> int:
+        return self.n * (self.n + self._mirror) // 2
+
+    def origin(
+        self, dtype: torch.dtype | None = None, device: torch.device | None = None
+    ) -> Tensor:
+        return torch.eye(self.n, dtype=dtype, device=device)
+
+    def to_coordinates(self, u: Tensor) -> Tensor:
+        slots, lengths = _layout(self.n, self._mirror, u.dtype, u.device)
+        total = u.new_zeros((*self.leading_shape(u), self.dim))
+        return total.index_add(-1, slots, (u * lengths).flatten(-2))
+
+    def from_coordinates(self, coordinates: Tensor) -> Tensor:
+        if coordinates.shape[-1:] != (self.dim,):
+            raise ValueError(f"{self} has {self.dim} coordinates, got {tuple(coordinates.shape)}")
+        _, lengths = _layout(self.n, self._mirror, coordinates.dtype, coordinates.device)
+        return self._spread(coordinates) * lengths
+
+    def rescale(self, u: Tensor, factors: Tensor) -> Tensor:
+        return _product(
+            u, factors.unsqueeze(-1) if factors.shape[-1] == 1 else self._spread(factors)
+        )
+
+    def rectify(self, u: Tensor) -> Tensor:
+        if self._mirror > 0:
+            return u.relu()
+        lower = u.tril(-1).relu()
+        return lower - lower.mT
+
+    def dot(self, u: Tensor, v: Tensor) -> Tensor:
+        return _dot(u, v)
+
+    def _spread(self, values: Tensor) -> Tensor:
+        """Puts each coordinate's value at both of its entries."""
+        slots, _ = _layout(self.n, self._mirror, values.dtype, values.device)
+        return values.index_select(-1, slots).unflatten(-1, self.point_shape)
+
+
+@constant
+def _layout(n: int, mirror: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Each entry's coordinate, and its value in that coordinate's basis matrix."""
+    j = torch.arange(n, device=device)
+    i = j.unsqueeze(1)
+    row, column = torch.maximum(i, j), torch.minimum(i, j)
+    slots = (row * (row + mirror) // 2 + column).clamp(max=n * (n + mirror) // 2 - 1)
+    lower = torch.full((n, n), math.sqrt(0.5), dtype=dtype, device=device).tril(-1)
+    return slots.flatten(), lower + mirror * lower.mT + ((i == j) & (mirror > 0))
+
+
+@formula(2, 2)
+def _product(u: Expr, factors: Expr) -> Expr:
+    return u * factors
+
+
+@formula(2, 2, out=0)
+def _dot(u: Expr, v: Expr) -> Expr:
+    return (u * v).sum()

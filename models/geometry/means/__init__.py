@@ -1,0 +1,11 @@
+"""Estimators of a set's mean. Sets lie along the last leading axis, which results keep."""
+
+from .estimator import Estimator
+from .karcher import ConvergenceWarning, KarcherMean
+from .local_model import LocalModel
+from .pool import Pool
+from .recursive import RecursiveMean
+
+ESTIMATORS = {"karcher": KarcherMean(), "recursive": RecursiveMean()}
+
+__all__ = ["ESTIMATORS", "ConvergenceWarning", "Estimator", "LocalModel", "Pool"]

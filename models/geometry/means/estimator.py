@@ -1,0 +1,41 @@
+"""What an estimator of the mean provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from ..base import Manifold
+    from .pool import Pool
+
+
+class Estimator(ABC):
+    """Sums a set up in a few statistics, which batch norm can track, and finds the mean from them.
+
+    Attributes:
+        size: The number of statistics, each shaped like a point. They take the set's axis.
+        learned: Whether `locate` reads its parameter t.
+        distributable: Whether it can take a set that is spread across ranks.
+    """
+
+    size = 1
+    learned = False
+    distributable = True
+
+    def __call__(self, manifold: Manifold, points: Tensor, pool: Pool) -> Tensor:
+        return self.locate(manifold, self.statistics(manifold, points, pool), 0.5)
+
+    @abstractmethod
+    def statistics(self, manifold: Manifold, points: Tensor, pool: Pool) -> Tensor:
+        """``(..., K, *point)`` to ``(..., size, *point)``; NaN for a set with an invalid point."""
+
+    def locate(self, manifold: Manifold, statistics: Tensor, t: Tensor | float) -> Tensor:
+        """The mean, ``(..., 1, *point)``."""
+        return statistics
+
+    def blend(self, manifold: Manifold, old: Tensor, new: Tensor, momentum: float) -> Tensor:
+        """Moves running statistics towards a batch's."""
+        return manifold.geodesic(old, new, momentum)

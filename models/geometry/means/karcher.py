@@ -1,0 +1,141 @@
+"""The converged Fréchet mean, differentiated implicitly."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from ...linalg.engine import Expr, formula, refuse_second_derivatives
+from ...linalg.engine.expression import maximum, minimum, where
+from .estimator import Estimator
+
+if TYPE_CHECKING:
+    from ..base import Manifold
+    from .local_model import LocalModel
+    from .pool import Pool
+
+MAX_ITERATIONS = 100
+_LONGEST_STEP = 1.0
+_RATES = (0.02, 20.0)
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """The Karcher iteration stopped before it had found the mean."""
+
+
+class KarcherMean(Estimator):
+    """The point where the logarithms of the set sum to zero (Equation 1), to rounding error."""
+
+    def statistics(self, manifold: Manifold, points: Tensor, pool: Pool) -> Tensor:
+        if points.shape[: pool.axis].numel() == 0:
+            return pool.average(points)
+        # The number of iterations depends on the data, so a compiled graph breaks here.
+        mean = torch.compiler.disable(_mean) if torch.compiler.is_compiling() else _mean
+        return mean(manifold, points, pool)
+
+
+def _mean(manifold: Manifold, points: Tensor, pool: Pool) -> Tensor:
+    return _Karcher.apply(points, pool.weights, manifold, pool)
+
+
+class _Karcher(torch.autograd.Function):
+    """At the mean the residual is zero, so its gradient takes one solve with the Hessian."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, points: Tensor, weights: Tensor, manifold: Manifold, pool: Pool
+    ) -> Tensor:
+        ctx.save_for_backward(points, weights)  # autograd then notices a change in place
+        mean, ctx.model = _descend(manifold, points.detach(), pool)
+        ctx.pool = pool
+        return mean
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_derivatives()
+        _ = ctx.saved_tensors
+        model, pool = ctx.model, ctx.pool
+        solution = _solve(model, pool, model.covector(pool.total(grad)))
+        return *model.gradients(solution, ctx.needs_input_grad[1]), None, None
+
+
+def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, LocalModel]:
+    """Gradient descent at Barzilai-Borwein rates, since a fixed rate diverges on dispersed sets."""
+    base, resolution = manifold.rough_mean(points, pool)
+    rounding = resolution * torch.finfo(points.dtype).eps
+    state: list[Tensor | float] = []
+    for iteration in range(MAX_ITERATIONS):
+        model = manifold.local_model(base, points, pool.weights.detach())
+        residual = _flat(pool.total(model.residual), pool)
+        state = state or [residual * 0, 1.0]
+        # The rounding error is only an estimate, so a set that lingers near it is let go.
+        step, rate, busy = _step(residual, *state, rounding, 2.0 * max(1, iteration - 4))
+        moved = model.moved(step.view_as(model.residual))
+        if not busy.any():
+            return moved, model
+        # A finished set stays as it is, so that it does not depend on how long the others take.
+        base = torch.where(busy.bool()[(..., *[None] * len(manifold.point_shape))], moved, base)
+        state = [residual, rate]
+    warnings.warn(
+        f"the Karcher mean on {manifold} did not converge in {MAX_ITERATIONS} iterations "
+        f"(residual {residual.norm(dim=-1).nan_to_num().max():.1e})",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
+    return moved, model
+
+
+@formula(1, 1, 0, 0, 0, out=(1, 0, 0))
+def _step(
+    residual: Expr, previous: Expr, rate: Expr, rounding: Expr, slack: Expr
+) -> tuple[Expr, Expr, Expr]:
+    """The next step, its rate, and whether the set needs another."""
+    length = (residual * residual).sum().sqrt()
+    before, change = (previous * previous).sum(), (previous * (previous - residual)).sum()
+    secant = where(change > 0, rate * before / change, _RATES[1])
+    rate = where(abs(previous - residual).sum() * before > 0, secant, rate)
+    rate = minimum(minimum(maximum(rate, _RATES[0]), _RATES[1]), _LONGEST_STEP / length)
+    busy = length > rounding * slack
+    # Rounding error says nothing about curvature: the last step must not magnify it.
+    rate = where(busy, rate, minimum(rate, 1))
+    return residual * rate, rate, where(busy, 1, 0)
+
+
+def _solve(model: LocalModel, pool: Pool, target: Tensor) -> Tensor:
+    """Solves Hessian(z) = `target` by conjugate gradients."""
+    # At unit size no square overflows, and one tolerance fits every set.
+    size = _flat(target, pool).abs().amax(-1, keepdim=True)
+    direction = residual = _flat(target, pool) / size.masked_fill(size == 0, 1)
+    solution = torch.zeros_like(residual)
+    goal = residual.norm(dim=-1) * (16 * torch.finfo(target.dtype).eps)
+    for _ in range(MAX_ITERATIONS):
+        product = _flat(pool.total(model.hessian(direction.view_as(target))), pool)
+        solution, residual, direction, busy = _conjugate(
+            solution, residual, direction, product, goal
+        )
+        if not busy.any():
+            break
+    else:
+        warnings.warn("the Karcher mean's gradient did not converge", ConvergenceWarning, 2)
+    return (solution * size).view_as(target)
+
+
+@formula(1, 1, 1, 1, 0, out=(1, 1, 1, 0))
+def _conjugate(
+    solution: Expr, residual: Expr, direction: Expr, product: Expr, goal: Expr
+) -> tuple[Expr, Expr, Expr, Expr]:
+    """One step of conjugate gradients, which leaves a finished set alone."""
+    before = (residual * residual).sum()
+    active = before > goal * goal
+    rate = where(active, before / (direction * product).sum(), 0)
+    residual = residual - rate * product
+    after = (residual * residual).sum()
+    turned = residual + where(active, after / before, 0) * direction
+    return solution + rate * direction, residual, turned, where(after > goal * goal, 1, 0)
+
+
+def _flat(u: Tensor, pool: Pool) -> Tensor:
+    return u.flatten(pool.axis + 1) if pool.axis < -1 else u.unsqueeze(-1)

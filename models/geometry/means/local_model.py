@@ -1,0 +1,81 @@
+"""The Karcher equation near one point, with the derivatives that implicit gradients need."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from ..base import Manifold
+
+
+class LocalModel:
+    """The weighted sum of the logarithms of this rank's `points` at `base`.
+
+    Tangents are expressed in an orthonormal frame at the base. Derivatives come from autograd, so
+    this class serves any manifold; a subclass may know them in closed form.
+    """
+
+    def __init__(self, manifold: Manifold, base: Tensor, points: Tensor, weights: Tensor) -> None:
+        self.manifold, self.base, self.points, self.weights = manifold, base, points, weights
+
+    @cached_property
+    def residual(self) -> Tensor:
+        """The sum, which is zero at the mean."""
+        return self._residual(self.base, self.points, self.weights)
+
+    def moved(self, step: Tensor) -> Tensor:
+        """The point that `step` leads to."""
+        return self.manifold.expmap(self.base, self.from_frame(step))
+
+    def covector(self, grad: Tensor) -> Tensor:
+        """The gradient with respect to a step, given the one with respect to the base's entries."""
+        step, base, _ = self._graph
+        return torch.autograd.grad(base, step, grad, retain_graph=True)[0]
+
+    def hessian(self, v: Tensor) -> Tensor:
+        """By how much the residual falls along `v`."""
+        step, _, residual = self._graph
+        return -torch.autograd.grad(residual, step, v, retain_graph=True)[0]
+
+    def gradients(self, v: Tensor, with_weights: bool) -> tuple[Tensor, Tensor | None]:
+        """The gradients of ``dot(residual, v)`` for the points and the weights."""
+        points = self.points.detach().requires_grad_()
+        weights = self.weights.detach().requires_grad_(with_weights)
+        with torch.enable_grad():
+            residual = self._residual(self.base, points, weights)
+        grads = torch.autograd.grad(residual, [points, weights][: 1 + with_weights], v)
+        return grads[0], grads[1] if with_weights else None
+
+    def to_frame(self, u: Tensor) -> Tensor:
+        """A linear isometry from the tangents at the base."""
+        return self._tangent_part(self.manifold.transp(self.base, self._origin, u))
+
+    def from_frame(self, v: Tensor) -> Tensor:
+        """The inverse of `to_frame`."""
+        return self.manifold.transp(self._origin, self.base, self._tangent_part(v))
+
+    def summed_logs(self, base: Tensor, points: Tensor, weights: Tensor) -> Tensor:
+        logs = self.manifold.logmap(base, points) * self.manifold.per_point(weights)
+        return logs.sum(self.manifold.set_axis, keepdim=True)
+
+    def _residual(self, base: Tensor, points: Tensor, weights: Tensor) -> Tensor:
+        return self.to_frame(self.summed_logs(base, points, weights))
+
+    def _tangent_part(self, v: Tensor) -> Tensor:
+        return self.manifold.from_coordinates(self.manifold.to_coordinates(v))
+
+    @property
+    def _origin(self) -> Tensor:
+        return self.manifold.origin(self.base.dtype, self.base.device)
+
+    @cached_property
+    def _graph(self) -> tuple[Tensor, Tensor, Tensor]:
+        """A zero step, with the base and the residual as functions of it, to first order."""
+        step = torch.zeros_like(self.residual, requires_grad=True)
+        with torch.enable_grad():
+            base = self.base + self.from_frame(step)
+            return step, base, self._residual(base, self.points, self.weights)

@@ -1,0 +1,129 @@
+"""The Karcher equation on SPD matrices: a good start, and derivatives in closed form."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from torch import Tensor
+
+from ...linalg.calculus import compose, relative_spectrum, sandwich, spectrum
+from ...linalg.engine import Expr, formula
+from ...linalg.engine.expression import cholesky, symmetric_matmul
+from ...linalg.secant import divided_differences
+from .local_model import LocalModel
+from .pool import Pool
+
+
+def rough_mean(points: Tensor, pool: Pool) -> tuple[Tensor, Tensor]:
+    """The GAH mean of the matrices scaled to determinant one, with the mean's exact determinant.
+
+    Also the set's average condition number, roughly, which bounds the rounding error.
+    """
+    sums = [pool.total(part) for part in _unit_moments.summed(points, pool.weights)]
+    return _combine(*sums[:3]), sums[3]
+
+
+@formula(2, 0, out=(2, 2, 0, 0))
+def _unit_moments(x: Expr, weight: Expr) -> tuple[Expr, Expr, Expr, Expr]:
+    x, n = x.symmetric(), x.order
+    factor, whitener = cholesky(x)
+    precision = symmetric_matmul(whitener.T, whitener)
+    log_size = factor.diagonal().log().sum() * (2 / n)
+    size = log_size.exp()
+    condition = (x * precision).trace()
+    return x * (weight / size), precision * (weight * size), weight * log_size, weight * condition
+
+
+@formula(2, 2, 0)
+def _combine(arithmetic: Expr, precision: Expr, log_size: Expr) -> Expr:
+    _, whitener = cholesky(precision)
+    parts = relative_spectrum(symmetric_matmul(whitener.T, whitener), arithmetic)
+    roots = parts.values.sqrt()
+    log_determinant = 2 * whitener.diagonal().log().sum() + roots.log().sum()
+    return compose(parts.frame, roots) * (log_size - log_determinant / arithmetic.order).exp()
+
+
+class SPDLocalModel(LocalModel):
+    """Works in the frame of the base's Cholesky factor, and decomposes each point only once."""
+
+    @cached_property
+    def _factors(self) -> tuple[Tensor, Tensor]:
+        return _cholesky(self.base)
+
+    @cached_property
+    def _decomposed(self) -> tuple[Tensor, Tensor, Tensor]:
+        operands = self.base, self._factors[1], self.points, self.weights
+        return _decompose.summed(*operands, count=1)
+
+    @cached_property
+    def _curvature(self) -> Tensor:
+        return _curvature(self._decomposed[1], self.weights)
+
+    @cached_property
+    def residual(self) -> Tensor:
+        return self._decomposed[0]
+
+    def moved(self, step: Tensor) -> Tensor:
+        return _move(self._factors[0], step)
+
+    def covector(self, grad: Tensor) -> Tensor:
+        return _covector(self._factors[0], grad)
+
+    def hessian(self, v: Tensor) -> Tensor:
+        return _hessian.summed(self._decomposed[2], self._curvature, v)
+
+    def gradients(self, v: Tensor, with_weights: bool) -> tuple[Tensor, Tensor | None]:
+        _, values, vectors = self._decomposed
+        points, weights = _gradients(self._factors[1], values, vectors, self.weights, v)
+        return (
+            points.sum_to_size(self.points.shape),
+            weights.sum_to_size(self.weights.shape) if with_weights else None,
+        )
+
+
+@formula(2, out=(2, 2))
+def _cholesky(base: Expr) -> tuple[Expr, Expr]:
+    return cholesky(base)
+
+
+@formula(2, 2, 2, 0, out=(2, 1, 2))
+def _decompose(base: Expr, whitener: Expr, x: Expr, weight: Expr) -> tuple[Expr, Expr, Expr]:
+    """The whitened point's weighted logarithm, eigenvalues and eigenvectors."""
+    parts = relative_spectrum(base, x)
+    vectors = whitener @ parts.frame
+    return compose(vectors, parts.values.log() * weight), parts.values, vectors
+
+
+@formula(2, 2)
+def _move(factor: Expr, step: Expr) -> Expr:
+    parts = spectrum(step)
+    return compose(factor @ parts.frame, parts.values.exp())
+
+
+@formula(2, 2)
+def _covector(factor: Expr, grad: Expr) -> Expr:
+    return sandwich(factor.T, grad.symmetric())
+
+
+@formula(1, 0)
+def _curvature(values: Expr, weight: Expr) -> Expr:
+    """The Hessian's eigenvalues h coth h, where 2h is a difference of log-eigenvalues."""
+    half = values * (0.5 * weight)
+    return divided_differences(lambda v: v.log(), values) * (half + half.T)
+
+
+@formula(2, 2, 2)
+def _hessian(vectors: Expr, curvature: Expr, v: Expr) -> Expr:
+    return sandwich(vectors, curvature * sandwich(vectors.T, v))
+
+
+@formula(2, 1, 2, 0, 2, out=(2, 0))
+def _gradients(
+    whitener: Expr, values: Expr, vectors: Expr, weight: Expr, v: Expr
+) -> tuple[Expr, Expr]:
+    rotated = sandwich(vectors.T, v)
+    slopes = divided_differences(lambda v: v.log(), values) * weight
+    return (
+        sandwich(whitener.T @ vectors, slopes * rotated),
+        (rotated.diagonal() * values.log()).sum(),
+    )

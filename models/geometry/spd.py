@@ -1,0 +1,105 @@
+"""Symmetric positive definite matrices with the affine-invariant metric."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from torch import Tensor
+
+from ..linalg import congruence, expm, invsqrtm, logm, matmul
+from ..linalg.calculus import inverse, relative_spectrum, sandwich, tangent_spectrum
+from ..linalg.engine import Expr, formula
+from .matrix import MatrixManifold
+from .means import ESTIMATORS, Estimator, LocalModel, Pool, spd_karcher
+from .means.moments import ArithmeticHarmonicMean, ArithmeticMean, HarmonicMean
+
+
+class SPD(MatrixManifold):
+    """n x n SPD matrices, at distance ‖logm(X^-½ Y X^-½)‖.
+
+    The origin is the identity, and an invertible matrix g acts as g X gᵀ.
+    """
+
+    estimators: ClassVar[Mapping[str, Estimator]] = {
+        **ESTIMATORS,
+        "armagnac": ArithmeticHarmonicMean(learned=True),
+        "arithmetic": ArithmeticMean(),
+        "harmonic": HarmonicMean(),
+        "gah": ArithmeticHarmonicMean(learned=False),
+    }
+
+    def inner(self, x: Tensor, u: Tensor, v: Tensor) -> Tensor:
+        return _inner(*self.checked(x, u, v))
+
+    def dist(self, x: Tensor, y: Tensor) -> Tensor:
+        return _dist(*self.checked(x, y))
+
+    def expmap(self, x: Tensor, u: Tensor) -> Tensor:
+        return _expmap(*self.checked(x, u))
+
+    def logmap(self, x: Tensor, y: Tensor) -> Tensor:
+        return _logmap(*self.checked(x, y))
+
+    def transp(self, x: Tensor, y: Tensor, u: Tensor) -> Tensor:
+        return _transp(*self.checked(x, y, u))
+
+    def geodesic(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
+        return _geodesic(*self.checked(x, y), t)
+
+    def fold(self, first: Tensor, points: Tensor, steps: Tensor) -> Tensor:
+        return _geodesic.fold(first, points, steps)
+
+    def act(self, g: Tensor, x: Tensor) -> Tensor:
+        return congruence(*self.checked(g, x))
+
+    def translate(self, x: Tensor, source: Tensor | None, shift: Tensor | None) -> Tensor:
+        factors = [] if shift is None else [expm(0.5 * shift)]
+        factors += [] if source is None else [invsqrtm(source)]
+        return (
+            congruence(matmul(*factors) if len(factors) == 2 else factors[0], x) if factors else x
+        )
+
+    def exp_origin(self, u: Tensor) -> Tensor:
+        return expm(u)
+
+    def log_origin(self, x: Tensor) -> Tensor:
+        return logm(x)
+
+    def rough_mean(self, points: Tensor, pool: Pool) -> tuple[Tensor, Tensor]:
+        return spd_karcher.rough_mean(points, pool)
+
+    def local_model(self, base: Tensor, points: Tensor, weights: Tensor) -> LocalModel:
+        return spd_karcher.SPDLocalModel(self, base, points, weights)
+
+
+@formula(2, 2, 2, out=0)
+def _inner(x: Expr, u: Expr, v: Expr) -> Expr:
+    precision = inverse(x.symmetric())
+    return ((precision @ u.symmetric()) * (v.symmetric() @ precision)).sum()
+
+
+@formula(2, 2, out=0)
+def _dist(x: Expr, y: Expr) -> Expr:
+    logs = relative_spectrum(x, y).eigenvalues().log()
+    return (logs * logs).sum().sqrt()
+
+
+@formula(2, 2)
+def _expmap(x: Expr, u: Expr) -> Expr:
+    return tangent_spectrum(x, u).map(lambda v: v.exp())
+
+
+@formula(2, 2)
+def _logmap(x: Expr, y: Expr) -> Expr:
+    return relative_spectrum(x, y).map(lambda v: v.log())
+
+
+@formula(2, 2, 0)
+def _geodesic(x: Expr, y: Expr, t: Expr) -> Expr:
+    return relative_spectrum(x, y).map(lambda v: v.pow(t))
+
+
+@formula(2, 2, 2)
+def _transp(x: Expr, y: Expr, u: Expr) -> Expr:
+    """E u Eᵀ with E = (y x⁻¹)^½, which is the midpoint times x⁻¹."""
+    midpoint = relative_spectrum(x, y).map(lambda v: v.sqrt())
+    return sandwich(midpoint @ inverse(x.symmetric()), u.symmetric())

@@ -1,0 +1,65 @@
+"""Rotation matrices."""
+
+import torch
+from torch import Tensor
+
+from ..linalg import matmul
+from ..linalg.rotations import largest_turn, rotation_exp, rotation_log
+from .matrix import MatrixManifold
+from .means import Pool
+from .sphere import largest_angle
+
+
+class SpecialOrthogonal(MatrixManifold):
+    """The Lie group SO(n), with the distance ‖logm(Xᵀ Y)‖. A rotation g acts as g X."""
+
+    is_lie_group = True
+    _mirror = -1
+
+    def dist(self, x: Tensor, y: Tensor) -> Tensor:
+        return torch.linalg.vector_norm(self._relative_log(x, y), dim=(-2, -1))
+
+    def expmap(self, x: Tensor, u: Tensor) -> Tensor:
+        return matmul(x, rotation_exp(self._at_origin(x, u)))
+
+    def logmap(self, x: Tensor, y: Tensor) -> Tensor:
+        return matmul(x, self._relative_log(x, y))
+
+    def geodesic(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
+        return matmul(x, rotation_exp(self.per_point(t) * self._relative_log(x, y)))
+
+    def transp(self, x: Tensor, y: Tensor, u: Tensor) -> Tensor:
+        half = rotation_exp(0.5 * self._relative_log(x, y))
+        return matmul(matmul(x, half), matmul(self._at_origin(x, u), half))
+
+    def act(self, g: Tensor, x: Tensor) -> Tensor:
+        return matmul(*self.checked(g, x))
+
+    def translate(self, x: Tensor, source: Tensor | None, shift: Tensor | None) -> Tensor:
+        x = x if source is None else self._at_origin(source, x)
+        return x if shift is None else matmul(rotation_exp(shift), x)
+
+    def exp_origin(self, u: Tensor) -> Tensor:
+        return rotation_exp(u)
+
+    def log_origin(self, x: Tensor) -> Tensor:
+        return rotation_log(x)
+
+    def rescale(self, u: Tensor, factors: Tensor) -> Tensor:
+        u, limit = super().rescale(u, factors), largest_angle(u.dtype)
+        return super().rescale(u, (limit / largest_turn(u).clamp(min=limit)).unsqueeze(-1))
+
+    def rough_mean(self, points: Tensor, pool: Pool) -> tuple[Tensor, float]:
+        """The rotation nearest to the arithmetic mean."""
+        left, _, right = torch.linalg.svd(pool.average(points).nan_to_num(0, 0, 0))
+        right[..., -1, :] *= (left.det() * right.det()).sign().unsqueeze(-1)
+        return matmul(left, right), 2.0 * self.n
+
+    def _at_origin(self, x: Tensor, y: Tensor) -> Tensor:
+        return matmul(self.checked(x, y)[0].mT, y)
+
+    def _relative_log(self, x: Tensor, y: Tensor) -> Tensor:
+        # Taken from the difference, so that close rotations keep their relative accuracy.
+        return rotation_log(
+            self._at_origin(x, self.checked(y)[0] - x) + self.origin(x.dtype, x.device)
+        )

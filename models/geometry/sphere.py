@@ -1,0 +1,207 @@
+"""The unit sphere."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..constants import constant
+from ..linalg import matmul
+from ..linalg.engine import Expr, formula
+from ..linalg.engine.expression import atan2, where
+from .base import Manifold, check_size
+from .means import LocalModel, Pool
+
+# Below this squared angle, two terms of a series are exact even in float64.
+_SMALL = 1e-8
+
+
+@dataclass(frozen=True)
+class Sphere(Manifold):
+    """The n-sphere: unit vectors with n + 1 entries, at their angle's distance.
+
+    The origin is the vector with all entries equal, and a rotation matrix g acts as g x. All but
+    `act` take time linear in n.
+    """
+
+    n: int
+
+    def __post_init__(self) -> None:
+        check_size("Sphere", self.n, 1)
+
+    @property
+    def point_shape(self) -> tuple[int, ...]:
+        return (self.n + 1,)
+
+    @property
+    def dim(self) -> int:
+        return self.n
+
+    def origin(
+        self, dtype: torch.dtype | None = None, device: torch.device | None = None
+    ) -> Tensor:
+        return torch.full(self.point_shape, (self.n + 1) ** -0.5, dtype=dtype, device=device)
+
+    def dist(self, x: Tensor, y: Tensor) -> Tensor:
+        return _dist(*self.checked(x, y))
+
+    def expmap(self, x: Tensor, u: Tensor) -> Tensor:
+        return _expmap(*self.checked(x, u))
+
+    def logmap(self, x: Tensor, y: Tensor) -> Tensor:
+        """The velocity at `x` of the shortest geodesic to `y`, or NaN if they are opposite."""
+        return _scaled_log(*self.checked(x, y), 1.0)
+
+    def transp(self, x: Tensor, y: Tensor, u: Tensor) -> Tensor:
+        return _transp(*self.checked(x, y, u))
+
+    def geodesic(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
+        return _geodesic(*self.checked(x, y), t)
+
+    def fold(self, first: Tensor, points: Tensor, steps: Tensor) -> Tensor:
+        return _geodesic.fold(first, points, steps)
+
+    def act(self, g: Tensor, x: Tensor) -> Tensor:
+        return matmul(self.checked(x)[0].unsqueeze(-2), g.mT).squeeze(-2)
+
+    def translate(self, x: Tensor, source: Tensor | None, shift: Tensor | None) -> Tensor:
+        # Reflections along two unit vectors make a rotation by twice the angle between them.
+        origin = self.origin(x.dtype, x.device)
+        first = origin if source is None else _halfway(source, origin, self._pivot(x))
+        second = origin if shift is None else _expmap(origin, 0.5 * shift)
+        return _reflect_twice(x, first, second)
+
+    def to_coordinates(self, u: Tensor) -> Tensor:
+        return _reflect(*self.checked(u), self._pivot(u))[..., :-1]
+
+    def from_coordinates(self, coordinates: Tensor) -> Tensor:
+        return _reflect(torch.nn.functional.pad(coordinates, (0, 1)), self._pivot(coordinates))
+
+    def rescale(self, u: Tensor, factors: Tensor) -> Tensor:
+        padded = torch.nn.functional.pad(factors.expand(*factors.shape[:-1], self.n), (0, 1))
+        return _rescale(u, padded, self._pivot(u), largest_angle(u.dtype))
+
+    def rectify(self, u: Tensor) -> Tensor:
+        return _rectify(u, self._pivot(u))
+
+    def dot(self, u: Tensor, v: Tensor) -> Tensor:
+        return _dot(u, v)
+
+    def rough_mean(self, points: Tensor, pool: Pool) -> tuple[Tensor, float]:
+        average = pool.average(points)
+        length = average.norm(dim=-1, keepdim=True)
+        return torch.where(length == 0, self._pivot(points), average / length), 1.0
+
+    def local_model(self, base: Tensor, points: Tensor, weights: Tensor) -> LocalModel:
+        return _SphereModel(self, base, points, weights)
+
+    def _pivot(self, like: Tensor) -> Tensor:
+        return _pivot(self.n + 1, like.dtype, like.device)
+
+
+def largest_angle(dtype: torch.dtype) -> float:
+    """The longest turn that scaling may give: short enough of π for a logarithm to recover it."""
+    return math.pi - math.sqrt(torch.finfo(dtype).eps)
+
+
+@constant
+def _pivot(size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """The reflection along this unit vector turns the origin onto the last axis."""
+    vector = size**-0.5 + (torch.arange(size, device=device) == size - 1).to(dtype)
+    return vector / vector.norm()
+
+
+class _SphereModel(LocalModel):
+    """The tangents at the base are their own frame."""
+
+    def to_frame(self, u: Tensor) -> Tensor:
+        return _project(self.base, u)
+
+    def from_frame(self, v: Tensor) -> Tensor:
+        return _project(self.base, v)
+
+    def summed_logs(self, base: Tensor, points: Tensor, weights: Tensor) -> Tensor:
+        return _scaled_log.summed(base, points, weights)
+
+
+def _length(u: Expr) -> Expr:
+    return (u * u).sum().sqrt()
+
+
+def _rejection(x: Expr, u: Expr) -> Expr:
+    return u - (x * u).sum() * x
+
+
+def _reflected(x: Expr, axis: Expr) -> Expr:
+    return x - (2 * (x * axis).sum()) * axis
+
+
+def _exp(x: Expr, u: Expr) -> Expr:
+    squared = (u * u).sum()
+    small = squared < _SMALL
+    angle = where(small, 1, squared).sqrt()
+    cos = where(small, 1 - squared / 2, angle.cos())
+    return cos * x + where(small, 1 - squared / 6, angle.sin() / angle) * u
+
+
+def _log(x: Expr, y: Expr, scale: Expr) -> Expr:
+    cos = (x * y).sum()
+    # Subtracting the nearer of x and -x is exact, so the rest keeps its relative accuracy.
+    across = _rejection(x, y - where(cos < 0, -1, 1) * x)
+    squared = (across * across).sum()
+    small = where(cos < 0, 1, squared) < _SMALL
+    sin = where(small, 1, squared).sqrt()
+    return across * (where(small, 1 + squared / 6, atan2(sin, cos) / sin) * scale)
+
+
+@formula(1, 1, out=0)
+def _dot(u: Expr, v: Expr) -> Expr:
+    return (u * v).sum()
+
+
+@formula(1, 1, out=0)
+def _dist(x: Expr, y: Expr) -> Expr:
+    """Unlike an arccosine, this is accurate near 0 and near π."""
+    return 2 * atan2(_length(x - y), _length(x + y))
+
+
+@formula(1, 1, 0, out=1)
+def _geodesic(x: Expr, y: Expr, t: Expr) -> Expr:
+    return _exp(x, _log(x, y, t))
+
+
+@formula(1, 1, 1, out=1)
+def _transp(x: Expr, y: Expr, u: Expr) -> Expr:
+    middle = x + y
+    return _reflected(u, middle / _length(middle))
+
+
+@formula(1, 1, 1, out=1)
+def _halfway(x: Expr, origin: Expr, spare: Expr) -> Expr:
+    """The midpoint. Opposite the origin, every direction across it gives one."""
+    middle = x + origin
+    middle = where(_length(middle) < 1e-15, _rejection(origin, spare) + middle, middle)
+    return middle / _length(middle)
+
+
+@formula(1, 1, 1, out=1)
+def _reflect_twice(x: Expr, first: Expr, second: Expr) -> Expr:
+    return _reflected(_reflected(x, first), second)
+
+
+@formula(1, 1, 1, 0, out=1)
+def _rescale(u: Expr, factors: Expr, pivot: Expr, limit: Expr) -> Expr:
+    coordinates = _reflected(u, pivot) * factors
+    return _reflected(coordinates, pivot) * (limit / _length(coordinates).clamp(limit))
+
+
+@formula(1, 1, out=1)
+def _rectify(u: Expr, pivot: Expr) -> Expr:
+    return _reflected(_reflected(u, pivot).clamp(0), pivot)
+
+
+_expmap = formula(1, 1, out=1)(_exp)
+_scaled_log = formula(1, 1, 0, out=1)(_log)
+_project = formula(1, 1, out=1)(_rejection)
+_reflect = formula(1, 1, out=1)(_reflected)

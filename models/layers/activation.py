@@ -1,0 +1,17 @@
+"""The non-linearity."""
+
+from torch import Tensor
+
+from .base import ManifoldLayer
+
+
+class TangentReLU(ManifoldLayer):
+    """The paper's tReLU: a ReLU on the tangent coordinates at the origin.
+
+    On SPD matrices those are the entries of the logarithm. It is not equivariant.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Maps points to points, with any leading shape."""
+        u = self.space.log_origin(self.enter(*self.manifold.checked(x)))
+        return self.manifold.from_chart(self.space.exp_origin(self.space.rectify(u)))

@@ -1,0 +1,158 @@
+"""Batch norm, the only norm that keeps running statistics."""
+
+from collections.abc import Callable
+from typing import Self, Unpack
+
+import torch
+from torch import Tensor, distributed, nn
+
+from ..geometry import SPD, Manifold
+from ..geometry.means import Pool
+from .norm import ManifoldNorm, NormOptions
+
+
+class ManifoldBatchNorm(ManifoldNorm):
+    """Pools all samples and positions in each channel. For the options see `ManifoldNorm`.
+
+    The first batch seeds the running statistics, and each later one moves them by `momentum`. A
+    channel that holds an invalid point gives NaN and leaves them as they are.
+
+    Attributes:
+        running_statistics: The estimator's statistics for each channel, in the manifold's chart.
+        running_var: The unbiased variance for each channel, if it is normalised.
+        num_batches_tracked: For each channel.
+    """
+
+    running_statistics: Tensor
+    running_var: Tensor | None
+    num_batches_tracked: Tensor
+
+    def __init__(
+        self,
+        manifold: Manifold,
+        num_channels: int,
+        *,
+        momentum: float = 0.1,
+        **options: Unpack[NormOptions],
+    ) -> None:
+        super().__init__(manifold, num_channels, num_channels, **options)
+        if not 0 <= momentum <= 1:
+            raise ValueError(f"momentum must be from 0 to 1, got {momentum}")
+        self.momentum = momentum
+        self.ranks: Ranks | None = None
+        origins = self.space.origin().expand(
+            num_channels, self.estimator.size, *manifold.point_shape
+        )
+        self.register_buffer("running_statistics", origins.clone())
+        self.register_buffer(
+            "running_var", torch.ones(num_channels) if self.normalize_variance else None
+        )
+        self.register_buffer("num_batches_tracked", torch.zeros(num_channels, dtype=torch.long))
+
+    @property
+    def running_mean(self) -> Tensor:
+        """The point that eval mode centres each channel at, ``(C, *point)``."""
+        with torch.no_grad():
+            mean = self._mean(self.running_statistics, None)
+            return self.manifold.from_chart(mean.flatten(0, 3))
+
+    def _pool(self, points: Tensor) -> Pool | None:
+        if not self.training:
+            return None
+        count, group = points.shape[0] * points.shape[3], None
+        if self.ranks is not None and (group := self.ranks.group) is not None:
+            total = torch.tensor(count, device=points.device)
+            distributed.all_reduce(total, group=group)
+            count = int(total)
+        return Pool.equal(self.space, points, count, group) if count else None
+
+    def _sets(self, x: Tensor) -> Tensor:
+        return x.movedim(0, 2).flatten(2, 3).unsqueeze(0)
+
+    def _statistics(self, points: Tensor, pool: Pool | None) -> Tensor:
+        if pool is None:
+            return self.running_statistics.to(points.dtype)[None, :, None]
+        statistics = super()._statistics(points, pool)
+        with torch.no_grad():
+            new = statistics[0, :, 0]
+            old = self.running_statistics.to(new.dtype)
+            blended = self.estimator.blend(self.space, old, new, self.momentum)
+            seeded = self.num_batches_tracked > 0
+            self.num_batches_tracked += _track(self.running_statistics, new, blended, seeded)
+        return statistics
+
+    def _variance(self, squared_distances: Tensor, pool: Pool | None) -> Tensor:
+        assert self.running_var is not None
+        if pool is None:
+            return self.running_var.to(squared_distances.dtype).view(-1, 1, 1)
+        variance = super()._variance(squared_distances, pool)
+        with torch.no_grad():
+            # As in torch.nn it is unbiased, so a single point gives NaN here and is skipped.
+            new = variance.flatten() / (1 - pool.weights)
+            blended = torch.lerp(self.running_var.to(new.dtype), new, self.momentum)
+            _track(self.running_var, new, blended, self.num_batches_tracked > 1)
+        return variance
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Keeps the statistics out of half precision, where a matrix may stop being definite."""
+        before = dict(self.named_buffers(recurse=False))
+        super()._apply(fn, recurse)
+        for name, buffer in self.named_buffers(recurse=False):
+            if buffer.dtype in (torch.float16, torch.bfloat16):
+                setattr(self, name, before[name].to(buffer.device, torch.float32))
+        return self
+
+
+def _track(running: Tensor, new: Tensor, blended: Tensor, seeded: Tensor) -> Tensor:
+    """Updates the channels whose statistics are finite, and returns which those are."""
+    shape = (len(running), *[1] * (running.ndim - 1))
+    update = torch.where(seeded.view(shape), blended, new).to(running.dtype)
+    valid = (update * 0).reshape(len(running), -1).sum(1) == 0
+    running.copy_(torch.where(valid.view(shape), update, running))
+    return valid
+
+
+class ArmagnacBatchNorm(ManifoldBatchNorm):
+    """Γ Φ^-½ X Φ^-½ Γ, where Φ = H #ₜ A lies between the batch's harmonic and arithmetic means.
+
+    Both t, from ½, and the SPD bias Γ are learned. No eigendecomposition touches the batch.
+    """
+
+    def __init__(self, n: int, num_channels: int = 1, *, momentum: float = 0.1) -> None:
+        super().__init__(SPD(n), num_channels, mean="armagnac", scale=False, momentum=momentum)
+
+
+class Ranks:
+    """The processes that share a batch. A copied layer keeps them; None stands for all."""
+
+    def __init__(self, process_group: distributed.ProcessGroup | None) -> None:
+        self._group = process_group
+
+    @property
+    def group(self) -> distributed.ProcessGroup | None:
+        """The group to reduce over, or None if this process is alone."""
+        if not distributed.is_initialized() or distributed.get_world_size(self._group) == 1:
+            return None
+        return self._group or distributed.group.WORLD
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+def synchronize_batch_norms(
+    model: nn.Module, process_group: distributed.ProcessGroup | None = None
+) -> nn.Module:
+    """Makes every `ManifoldBatchNorm` in `model` pool over all ranks, with gradients, in place.
+
+    Shards may be uneven or empty, but in training every rank must call the layer.
+    """
+    layers = [layer for layer in model.modules() if isinstance(layer, ManifoldBatchNorm)]
+    for layer in layers:
+        if not layer.estimator.distributable:
+            raise ValueError(
+                f"mean={layer.mean!r} visits the points in order, so it cannot be shared across "
+                "ranks; use mean='karcher'"
+            )
+    for layer in layers:
+        layer.ranks = Ranks(process_group)
+    return model

@@ -1,0 +1,149 @@
+"""Convolution as a weighted Fréchet mean of each window."""
+
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from ..constants import constant
+from ..geometry import Manifold
+from .base import ManifoldLayer, check_positive
+
+Sizes = int | Sequence[int]
+PaddingMode = Literal["replicate", "reflect", "circular"]
+
+
+class _ManifoldConv(ManifoldLayer):
+    """Each output is a mean of its window over all input channels, so it commutes with isometries.
+
+    Args:
+        manifold: Where the points lie.
+        in_channels: C, for inputs of shape ``(N, C, *spatial, *point)``.
+        out_channels: The number of means for each window.
+        kernel_size: As in `torch.nn`, like `stride` and `dilation`.
+        padding: Positions added on both sides of each axis, or ``"same"``.
+        padding_mode: Where they are copied from. A manifold has no zero to pad with.
+        mean: A key of the manifold's `estimators`. The recursion goes through a window channel by
+            channel, in row-major order.
+
+    Attributes:
+        weight: Unconstrained numbers r, shaped as in `torch.nn`. The mean's weights are r² / Σ r².
+    """
+
+    axes: ClassVar[int]
+
+    def __init__(
+        self,
+        manifold: Manifold,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        dilation: Sizes = 1,
+        *,
+        padding: Sizes | Literal["same"] = 0,
+        padding_mode: PaddingMode = "replicate",
+        mean: str = "recursive",
+    ) -> None:
+        super().__init__(manifold)
+        check_positive(in_channels=in_channels, out_channels=out_channels)
+        if manifold.estimator(mean).learned:
+            raise ValueError(f"mean={mean!r} is for norms, which learn its t; use mean='gah'")
+        if padding_mode not in _PADDERS:
+            raise ValueError(
+                f"padding_mode must be one of {', '.join(_PADDERS)}, got {padding_mode!r}"
+            )
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.mean, self.padding_mode = mean, padding_mode
+        self.kernel_size = self._per_axis("kernel_size", kernel_size, 1)
+        self.stride = self._per_axis("stride", stride, 1)
+        self.dilation = self._per_axis("dilation", dilation, 1)
+        if isinstance(padding, str) and padding == "same":
+            spans = [(k - 1) * d for k, d in zip(self.kernel_size, self.dilation, strict=True)]
+            self.padding = tuple((span // 2, span - span // 2) for span in spans)
+        else:
+            self.padding = tuple((p, p) for p in self._per_axis("padding", padding, 0))
+        shape = (out_channels, in_channels, *self.kernel_size)
+        self.weight = nn.Parameter(torch.empty(shape).uniform_(0.01, 0.99))
+
+    def output_size(self, spatial: Sequence[int]) -> tuple[int, ...]:
+        """The spatial shape of the output, for an input of the spatial shape `spatial`."""
+        axes = zip(spatial, self.kernel_size, self.stride, self.dilation, self.padding, strict=True)
+        sizes = tuple((n + sum(p) - (k - 1) * d - 1) // s + 1 for n, k, s, d, p in axes)
+        if min(*sizes, *spatial) < 1:
+            raise ValueError(
+                f"an input of spatial size {tuple(spatial)} is too small for a kernel of size "
+                f"{self.kernel_size} with dilation {self.dilation} and padding {self.padding}"
+            )
+        return sizes
+
+    def forward(self, x: Tensor) -> Tensor:
+        """``(N, in_channels, *spatial, *point)`` to ``(N, out_channels, *spatial, *point)``."""
+        x = self.with_channels(x, self.in_channels, self.axes)
+        spatial = tuple(x.shape[2 : 2 + self.axes])
+        sizes = self.output_size(spatial)
+        axes = zip(
+            spatial, sizes, self.kernel_size, self.stride, self.dilation, self.padding, strict=True
+        )
+        windows = _windows(self.in_channels, tuple(axes), self.padding_mode, x.device)
+        points = self.enter(x).flatten(1, 1 + self.axes)
+        squares = self.weight.to(points.dtype).flatten(1).square()
+        means = self.space.convolve(
+            points, windows, squares / squares.sum(1, keepdim=True), self.mean
+        )
+        return self.manifold.from_chart(means).unflatten(2, sizes)
+
+    def _per_axis(self, name: str, value: Sizes, least: int) -> tuple[int, ...]:
+        values = tuple(value) if isinstance(value, Sequence) else (value,) * self.axes
+        if len(values) != self.axes or not all(
+            hasattr(v, "__index__") and v >= least for v in values
+        ):
+            raise ValueError(
+                f"{name} must be 1 or {self.axes} whole numbers of at least {least}, got {value!r}"
+            )
+        return values
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.manifold}, {self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
+            f"stride={self.stride}, dilation={self.dilation}, padding={self.padding}, mean={self.mean!r}"
+        )
+
+
+class ManifoldConv1d(_ManifoldConv):
+    """Weighted means over windows of a sequence."""
+
+    axes = 1
+
+
+class ManifoldConv2d(_ManifoldConv):
+    """Weighted means over windows of an image."""
+
+    axes = 2
+
+
+class ManifoldConv3d(_ManifoldConv):
+    """Weighted means over windows of a volume."""
+
+    axes = 3
+
+
+_PADDERS = {
+    "replicate": lambda i, n: i.clamp(0, n - 1),
+    "reflect": lambda i, n: n - 1 - (i % max(2 * n - 2, 1) - (n - 1)).abs(),
+    "circular": lambda i, n: i % n,
+}
+
+
+@constant
+def _windows(channels: int, axes: tuple[tuple, ...], mode: str, device: torch.device) -> Tensor:
+    """For each output position, the flat indices of its window among one sample's points."""
+    index = torch.arange(channels, device=device).unsqueeze(0)
+    for length, outputs, kernel, stride, dilation, (before, _) in axes:
+        starts = torch.arange(outputs, device=device).unsqueeze(1) * stride - before
+        along = _PADDERS[mode](starts + torch.arange(kernel, device=device) * dilation, length)
+        index = (
+            (index[:, None, :, None] * length + along[None, :, None, :]).flatten(2).flatten(0, 1)
+        )
+    return index

@@ -1,0 +1,147 @@
+"""The one normalisation algorithm. Batch, group, layer and instance norm only pool differently."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Literal, TypedDict
+
+import torch
+from torch import Tensor, nn
+
+from ..geometry import Manifold
+from ..geometry.means import Pool
+from .base import ManifoldLayer, check_positive
+
+Share = Literal["channel", "group", "layer"]
+
+
+class NormOptions(TypedDict, total=False):
+    """The options of every norm; see `ManifoldNorm`."""
+
+    mean: str
+    scale: bool
+    bias: bool
+    share: Share
+    normalize_variance: bool
+    eps: float
+
+
+class ManifoldNorm(ManifoldLayer, ABC):
+    """Algorithms 1 to 4: centres each set at the origin, scales it there, and moves it by a bias.
+
+    Args:
+        manifold: Where the points lie.
+        num_groups: Into how many groups the channels fall. A set never spans two groups.
+        num_channels: C, for inputs of shape ``(N, C, *spatial, *point)``.
+        mean: A key of the manifold's `estimators`.
+        scale: Whether to learn a scale: one number on a Lie group, else one for each coordinate.
+        bias: Whether to learn a bias, the isometry that moves the origin along a geodesic.
+        share: Who has a scale and a bias of their own.
+        normalize_variance: Whether to divide by the set's deviation, which the paper does not.
+        eps: Added to the variance.
+
+    Attributes:
+        log_scale: The scale's logarithm, or None.
+        bias: Tangent coordinates of the point to which the bias takes the origin, or None.
+        t_logit: The logit of ARMAGNAC's t, or None.
+    """
+
+    def __init__(
+        self,
+        manifold: Manifold,
+        num_groups: int,
+        num_channels: int,
+        *,
+        mean: str = "karcher",
+        scale: bool = True,
+        bias: bool = True,
+        share: Share = "channel",
+        normalize_variance: bool = False,
+        eps: float = 1e-5,
+    ) -> None:
+        super().__init__(manifold)
+        check_positive(num_channels=num_channels, num_groups=num_groups)
+        if num_channels % num_groups:
+            raise ValueError(f"{num_groups} groups do not divide {num_channels} channels")
+        owners = {"channel": num_channels, "group": num_groups, "layer": 1}
+        if share not in owners:
+            raise ValueError(f"share must be one of {', '.join(owners)}, got {share!r}")
+        if not eps >= 0:
+            raise ValueError(f"eps must not be negative, got {eps}")
+        self.num_groups, self.num_channels, self.mean = num_groups, num_channels, mean
+        self.share, self.normalize_variance, self.eps = share, normalize_variance, eps
+        self.estimator = manifold.estimator(mean)
+
+        def zeros(wanted: bool, *shape: int) -> nn.Parameter | None:
+            return nn.Parameter(torch.zeros(shape)) if wanted else None
+
+        self.log_scale = zeros(scale, owners[share], 1 if manifold.is_lie_group else manifold.dim)
+        self.bias = zeros(bias, owners[share], manifold.dim)
+        # A set has one mean, so t belongs to a whole group at least.
+        self.t_logit = zeros(self.estimator.learned, min(owners[share], num_groups))
+
+    @property
+    def t(self) -> Tensor | float:
+        """Where the mean lies between the harmonic (0) and the arithmetic one (1)."""
+        return 0.5 if self.t_logit is None else self.t_logit.sigmoid()
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Normalises `x`, keeping its shape."""
+        leading = self.manifold.leading_shape(self.with_channels(x, self.num_channels))
+        size = self.num_channels // self.num_groups
+        shape = (
+            leading[0],
+            self.num_groups,
+            size,
+            math.prod(leading[2:]),
+            *self.manifold.point_shape,
+        )
+        points, space = self.enter(x).reshape(shape), self.space
+
+        pool = self._pool(points)
+        mean = self._mean(points, pool)
+        shift = (
+            None if self.bias is None else space.from_coordinates(self._spread(self.bias, points))
+        )
+        if self.log_scale is None and not self.normalize_variance:
+            return self.manifold.from_chart(space.translate(points, mean, shift)).reshape(x.shape)
+
+        u = space.log_origin(space.translate(points, mean, None))
+        factors = 1.0 if self.log_scale is None else self._spread(self.log_scale, points).exp()
+        if self.normalize_variance:
+            variance = self._variance(space.dot(u, u), pool)
+            factors = factors * (variance + self.eps).rsqrt().unsqueeze(-1)
+        points = space.exp_origin(space.rescale(u, torch.as_tensor(factors)))
+        points = points if shift is None else space.translate(points, None, shift)
+        return self.manifold.from_chart(points).reshape(x.shape)
+
+    @abstractmethod
+    def _pool(self, points: Tensor) -> Pool | None:
+        """The weights of a set's points, or None where the sets are not measured."""
+
+    @abstractmethod
+    def _sets(self, x: Tensor) -> Tensor:
+        """From ``(N, groups, size, positions, ...)`` to ``(N or 1, groups, 1, points, ...)``."""
+
+    def _mean(self, points: Tensor, pool: Pool | None) -> Tensor:
+        t = 0.5 if self.t_logit is None else self.t_logit.to(points.dtype).sigmoid().view(-1, 1, 1)
+        return self.estimator.locate(self.space, self._statistics(points, pool), t)
+
+    def _statistics(self, points: Tensor, pool: Pool | None) -> Tensor:
+        assert pool is not None
+        return self.estimator.statistics(self.space, self._sets(points), pool)
+
+    def _variance(self, squared_distances: Tensor, pool: Pool | None) -> Tensor:
+        assert pool is not None
+        return pool.average(self._sets(squared_distances), -1)
+
+    def _spread(self, parameter: Tensor, like: Tensor) -> Tensor:
+        """Shapes a parameter so that it broadcasts with ``(N, groups, size, positions)``."""
+        groups = min(len(parameter), self.num_groups)
+        return parameter.to(like.dtype).view(groups, -1, 1, parameter.shape[-1])
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.manifold}, groups={self.num_groups}, channels={self.num_channels}, "
+            f"mean={self.mean!r}, scale={self.log_scale is not None}, bias={self.bias is not None}, "
+            f"share={self.share!r}, normalize_variance={self.normalize_variance}"
+        )

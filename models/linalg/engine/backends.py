@@ -1,0 +1,98 @@
+"""Chooses the backend that runs a program."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
+from torch import Tensor
+
+from . import plain
+from .program import Dims, Program
+
+BACKENDS = ("auto", "plain", "numba", "triton")
+_chosen: list[str] = []
+
+
+def current_backend() -> str:
+    """The innermost `use_backend`, else the ``MNORM_BACKEND`` variable, else ``"auto"``."""
+    return _chosen[-1] if _chosen else _checked(os.environ.get("MNORM_BACKEND") or "auto")
+
+
+@contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Selects, for the whole process, how batches of small matrices are computed.
+
+    Args:
+        name: ``"auto"`` takes the Numba kernels on the CPU wherever they are faster, and torch
+            otherwise. ``"plain"`` always takes torch, and ``"numba"`` the kernels on the CPU
+            at any size. ``"triton"`` takes the Triton kernels for small matrices on CUDA, and
+            torch otherwise.
+    """
+    _chosen.append(_checked(name))
+    try:
+        yield
+    finally:
+        _chosen.pop()
+
+
+def run(
+    backend: str, program: Program, operands: Sequence[Tensor], batch: Dims, targets: Sequence[Dims]
+) -> list[Tensor]:
+    """Runs `program` over `batch`, and sums each result down to its leading shape in `targets`."""
+    if _on_machine(backend, program, operands[0], batch):
+        return kernels("cpu").run(program, operands, batch, targets)
+    if backend == "triton" and 0 not in batch and kernels("cuda").suits(program, operands[0]):
+        return kernels("cuda").run(program, operands, batch, targets)
+    return plain.run(program, operands, batch, targets)
+
+
+def scan(
+    backend: str,
+    program: Program,
+    operands: Sequence[Tensor],
+    batch: Dims,
+    targets: Sequence[Dims],
+    steps: range,
+) -> list[Tensor]:
+    """Runs `program` for each of `steps`, feeding its first result back as its first operand.
+
+    The other operands and results have one more axis in front, which `steps` index.
+    """
+    if _on_machine(backend, program, operands[0], batch):
+        return kernels("cpu").run(program, operands, batch, targets, steps)
+    carried, *sequences = operands
+    shapes = zip(targets[1:], program.output_dims[1:], strict=True)
+    results = [carried.new_empty((len(steps), *target, *dims)) for target, dims in shapes]
+    for k in steps:
+        carried, *rest = run(
+            backend, program, [carried, *(x[k] for x in sequences)], batch, targets
+        )
+        for result, part in zip(results, rest, strict=True):
+            result[k] = part
+    return [carried, *results]
+
+
+def uses_numba(backend: str, x: Tensor) -> bool:
+    """Whether `backend` allows the Numba kernels on `x`."""
+    return x.is_cpu and backend in ("auto", "numba")
+
+
+def _on_machine(backend: str, program: Program, x: Tensor, batch: Dims) -> bool:
+    if not uses_numba(backend, x) or 0 in batch:
+        return False
+    return backend == "numba" or kernels("cpu").suits(program, batch, x.dtype)
+
+
+@cache
+def kernels(device: str) -> ModuleType:
+    """A device's launcher. Importing it loads Numba or Triton, so that waits for first use."""
+    return import_module(f"{__package__}.{device}.launch")
+
+
+def _checked(name: str) -> str:
+    if name not in BACKENDS:
+        raise ValueError(f"unknown backend {name!r}; choose from {', '.join(BACKENDS)}")
+    return name

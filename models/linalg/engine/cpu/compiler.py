@@ -1,0 +1,60 @@
+"""Compiles kernels on first use, and keeps them on disk."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+import torch
+from numba import types
+from numba.core import event
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
+_INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Decorates a function that only compiled code calls."""
+    return numba.njit(**_INTERNAL)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Decorates a short `routine` that an inner loop calls."""
+    return numba.njit(**_INTERNAL, forceinline=True)(function)
+
+
+@cache
+def compiled(function: Callable[..., None], dtype: torch.dtype) -> Any:
+    """`function` as a C function of one pointer, whose type tells it the precision."""
+    precision = types.float32 if dtype == torch.float32 else types.float64
+    signature = types.void(types.CPointer(precision))
+    # Numba checks only the file that defines a cached function, not those that it calls into.
+    function.__qualname__ = f"{function.__name__}_{_source_digest()}"
+    with event.install_listener("numba:compile", _Notice(f"{precision}")):
+        try:
+            return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
+        except (RuntimeError, OSError):  # no folder that can take the cache
+            return numba.cfunc(signature, **_OPTIONS)(function)
+
+
+@cache
+def _source_digest() -> str:
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+class _Notice(event.Listener):
+    """Explains the pause, if Numba starts compiling."""
+
+    def __init__(self, precision: str) -> None:
+        self.message = f"manifoldnorm: compiling {precision} kernels, once for this machine\n"
+
+    def on_start(self, _: event.Event) -> None:
+        sys.stderr.write(self.message)
+        self.message = ""
+
+    def on_end(self, _: event.Event) -> None:
+        pass

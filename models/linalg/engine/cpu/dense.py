@@ -1,0 +1,75 @@
+"""Products and the Cholesky factorisation, one matrix to a lane."""
+
+import math
+
+from .compiler import inlined, routine
+from .memory import Matrix
+from .vectors import Vector, full, sqrt, where
+
+Four = tuple[Vector, Vector, Vector, Vector]
+Indices = tuple[int, int, int, int]
+
+
+@inlined
+def _four_from(start: int, size: int) -> Indices:
+    """Four indices. Past the edge the last one repeats, which only computes it again."""
+    last = size - 1
+    return start, min(start + 1, last), min(start + 2, last), min(start + 3, last)
+
+
+@inlined
+def _add_scaled(total: Four, factor: Vector, row: Four) -> Four:
+    a, b, c, d = total
+    return a + factor * row[0], b + factor * row[1], c + factor * row[2], d + factor * row[3]
+
+
+@inlined
+def _put(out: Matrix, i: int, js: Indices, row: Four) -> None:
+    out[i, js[0]], out[i, js[1]], out[i, js[2]], out[i, js[3]] = row
+
+
+@routine
+def matmul(
+    out: Matrix, a: Matrix, b: Matrix, rows: int, columns: int, inner: int, symmetric: bool
+) -> None:
+    """``out = a @ b``, in tiles of 4 x 4 that stay in registers."""
+    zero = full(out, 0.0)
+    for i in range(0, rows, 4):
+        i0, i1, i2, i3 = _four_from(i, rows)
+        for j in range(0, i + 1 if symmetric else columns, 4):
+            js = _four_from(j, columns)
+            s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+            for k in range(inner):
+                row = b[k, js[0]], b[k, js[1]], b[k, js[2]], b[k, js[3]]
+                s0 = _add_scaled(s0, a[i0, k], row)
+                s1 = _add_scaled(s1, a[i1, k], row)
+                s2 = _add_scaled(s2, a[i2, k], row)
+                s3 = _add_scaled(s3, a[i3, k], row)
+            _put(out, i0, js, s0)
+            _put(out, i1, js, s1)
+            _put(out, i2, js, s2)
+            _put(out, i3, js, s3)
+    if symmetric:
+        for i in range(rows):
+            for j in range(i):
+                out[j, i] = out[i, j]
+
+
+@routine
+def cholesky(out: Matrix, x: Matrix, n: int) -> None:
+    """Writes Lᵀ to the first n rows of `out` and L⁻¹ to the next n, where x = L Lᵀ."""
+    for i in range(n):
+        for j in range(n):
+            out[i, j] = x[i, j] if j >= i else full(x, 0.0)
+            out[n + i, j] = 1.0 if j == i else 0.0
+        for k in range(i):
+            factor = out[k, i]
+            for j in range(i, n):
+                out[i, j] -= factor * out[k, j]
+            for j in range(k + 1):
+                out[n + i, j] -= factor * out[n + k, j]
+        pivot = out[i, i]
+        scale = 1.0 / sqrt(where(pivot > 0.0, pivot, math.nan))
+        for j in range(n):
+            out[i, j] *= scale
+            out[n + i, j] *= scale

@@ -1,0 +1,136 @@
+"""Runs a program on tensors with the machine."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..program import Dims, Program
+from ..strides import merge_axes, packed, leading_strides
+from . import threads
+from .assembler import assemble
+from .compiler import compiled
+from .machine import machine
+from .vectors import VECTOR_BYTES
+
+# A thread claims about this many cycles of work at a time.
+_CLAIM_CYCLES = 20_000
+
+
+class Layout(NamedTuple):
+    """Everything about a call but the tensors' addresses.
+
+    Attributes:
+        address: Of the integers that `machine` reads.
+        arrays: The memory behind that address.
+        shapes: Of the tensors that the machine fills.
+        final_shapes: What each is then summed to, or None where it is final already.
+    """
+
+    kernel: Any
+    address: int
+    arrays: tuple[np.ndarray, ...]
+    blocks: int
+    cycles: int
+    shapes: tuple[Dims, ...]
+    final_shapes: tuple[Dims | None, ...]
+
+
+def suits(program: Program, batch: Dims, dtype: torch.dtype) -> bool:
+    """Whether the machine is faster than torch."""
+    return program.order <= 32 or math.prod(batch) >= 8
+
+
+def run(
+    program: Program,
+    operands: Sequence[Tensor],
+    batch: Dims,
+    targets: Sequence[Dims],
+    steps: range | None = None,
+) -> list[Tensor]:
+    """Does what `backends.run` does or, given `steps`, what `backends.scan` does."""
+    dtype = operands[0].dtype
+    operands = [packed(x, dims) for x, dims in zip(operands, program.input_dims, strict=True)]
+    if steps is not None:
+        operands[0] = operands[0].clone(memory_format=torch.contiguous_format)
+    geometry = tuple([(x.shape, x.stride()) for x in operands])
+    layout = _layout(program, dtype, geometry, batch, tuple(targets), steps)
+    outputs = [torch.empty(shape, dtype=dtype, device="cpu") for shape in layout.shapes]
+    if steps is not None:
+        outputs[0] = operands[0]
+    words = [layout.address, *[x.data_ptr() for x in (*operands, *outputs)]]
+    threads.launch(layout.kernel, words, layout.blocks, layout.cycles)
+    pairs = zip(outputs, layout.final_shapes, strict=True)
+    return [y if shape is None else y.sum_to_size(shape) for y, shape in pairs]
+
+
+@lru_cache(maxsize=2048)
+def _layout(
+    program: Program,
+    dtype: torch.dtype,
+    geometry: tuple[tuple[Dims, Dims], ...],
+    batch: Dims,
+    targets: tuple[Dims, ...],
+    steps: range | None,
+) -> Layout:
+    width, count = VECTOR_BYTES // dtype.itemsize, math.prod(batch)
+    padded = [(1,) * (len(batch) - len(target)) + target for target in targets]
+    # Trailing axes that an output sums over form a run. If blocks do not straddle runs, the
+    # machine adds up each block's lanes and writes far less.
+    kept_axes = [_kept_axes(target) for target in padded]
+    runs = [(k, math.prod(batch[k:])) for k in kept_axes]
+    split, run = max(
+        ((k, run) for k, run in runs if run % width == 0 or run > 4 * width), default=(0, count)
+    )
+    summed = tuple(
+        k <= split and run > 1 and (steps is None or i > 0) for i, k in enumerate(kept_axes)
+    )
+    blocks_per_run = -(-run // width)
+    blocks = count // run * blocks_per_run
+
+    # Each tensor's stride for a step, for a block, and along each axis of the batch.
+    table, shapes, finals = [], [], []
+    for (shape, strides), dims in zip(geometry, program.input_dims, strict=True):
+        step, *axes = leading_strides(shape, strides, len(dims), (1, *batch))
+        table.append([step, 0, *axes])
+    partial = (*batch[:split], blocks_per_run, *[1] * (len(batch) - split - 1))
+    for k, (dims, target) in enumerate(zip(program.output_dims, targets, strict=True)):
+        shape = (*(partial if summed[k] else batch), *dims)
+        stacked = (len(steps),) if steps and k else ()
+        dense = [0 if summed[k] else math.prod(shape[axis + 1 :]) for axis in range(len(batch))]
+        table.append([math.prod(shape) * len(stacked), math.prod(dims) * summed[k], *dense])
+        shapes.append((*stacked, *shape))
+        finals.append((*stacked, *target, *dims))
+    sizes, merged = merge_axes(batch, [row[2:] for row in table])
+    table = [row[:2] + axes for row, axes in zip(table, merged, strict=True)]
+
+    assembly, steps = assemble(program, summed), steps or range(1)
+    arrays = (
+        np.array(sizes, np.int64),
+        np.array(table, np.int64) * dtype.itemsize,
+        np.array(assembly.instructions, np.int64),
+        np.array(assembly.constants, f"f{dtype.itemsize}"),
+    )
+    claim = max(1, _CLAIM_CYCLES // (assembly.cycles * len(steps)))
+    counts = [len(sizes), assembly.vectors, len(assembly.constants), len(assembly.instructions)]
+    pointers = [array.ctypes.data for array in arrays]
+    words = [blocks, claim, run, len(steps), *counts, *pointers, steps.start, steps.step]
+    header = np.array(words, np.int64)
+    return Layout(
+        compiled(machine, dtype),
+        header.ctypes.data,
+        (header, *arrays),
+        blocks,
+        blocks * assembly.cycles * len(steps),
+        tuple(shapes),
+        tuple(None if a == b else b for a, b in zip(shapes, finals, strict=True)),
+    )
+
+
+def _kept_axes(target: Dims) -> int:
+    """The number of axes before the trailing ones of size 1."""
+    return max((axis + 1 for axis, size in enumerate(target) if size != 1), default=0)

@@ -1,0 +1,101 @@
+"""Formulas as custom operators, which `torch.compile` and `torch.export` keep in their graphs."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .backends import current_backend
+from .plan import Plan, make_plan, plan_for
+from .program import Dims, Program
+
+
+@torch.library.custom_op("manifoldnorm::formula", mutates_args=())
+def forward_operator(
+    name: str, operands: list[Tensor], wanted: list[bool], summed: int
+) -> list[Tensor]:
+    """A formula's results, followed by the values kept for its backward pass."""
+    plan = plan_for(name, _shapes(operands), tuple(wanted), summed)
+    return _unaliased(plan.forward(current_backend(), operands), operands)
+
+
+@torch.library.custom_op("manifoldnorm::formula_backward", mutates_args=())
+def _backward_operator(
+    name: str,
+    tensors: list[Tensor],
+    sizes: list[int],
+    ndims: list[int],
+    wanted: list[bool],
+    summed: int,
+) -> list[Tensor]:
+    """The wanted gradients. `sizes` holds the operands' shapes end to end."""
+    plan = plan_for(name, _split(sizes, ndims), tuple(wanted), summed)
+    return _unaliased(plan.backward(current_backend(), tensors), tensors)
+
+
+@forward_operator.register_fake
+def _(name: str, operands: list[Tensor], wanted: list[bool], summed: int) -> list[Tensor]:
+    plan = make_plan(name, _shapes(operands), tuple(wanted), summed)
+    return _empty(operands[0], plan.trace.forward, plan.targets)
+
+
+@_backward_operator.register_fake
+def _(
+    name: str,
+    tensors: list[Tensor],
+    sizes: list[int],
+    ndims: list[int],
+    wanted: list[bool],
+    summed: int,
+) -> list[Tensor]:
+    plan = make_plan(name, _split(sizes, ndims), tuple(wanted), summed)
+    assert plan.trace.backward is not None
+    return _empty(tensors[0], plan.trace.backward, plan.gradient_targets)
+
+
+def _setup(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
+    name, operands, wanted, summed = inputs
+    ctx.plan = make_plan(name, _shapes(operands), tuple(wanted), summed)
+    ctx.name, ctx.shapes, ctx.summed = name, _shapes(operands), summed
+    ctx.save_for_backward(*ctx.plan.to_save(operands, output))
+
+
+def _backward(ctx: Any, grads: list[Tensor]) -> tuple[Any, ...]:
+    plan: Plan = ctx.plan
+    gradients = _backward_operator(
+        ctx.name,
+        [*grads[: plan.result_count], *ctx.saved_tensors],
+        [size for shape in ctx.shapes for size in shape],
+        [len(shape) for shape in ctx.shapes],
+        list(plan.wanted),
+        ctx.summed,
+    )
+    return None, plan.spread(gradients), None, None
+
+
+forward_operator.register_autograd(_backward, setup_context=_setup)
+
+
+def _shapes(tensors: Sequence[Tensor]) -> tuple[Dims, ...]:
+    return tuple(x.shape for x in tensors)
+
+
+def _split(sizes: list[int], ndims: list[int]) -> tuple[Dims, ...]:
+    return tuple(tuple(sizes[a:b]) for a, b in pairwise(accumulate(ndims, initial=0)))
+
+
+def _empty(like: Tensor, program: Program, targets: Sequence[Dims]) -> list[Tensor]:
+    pairs = zip(targets, program.output_dims, strict=True)
+    return [like.new_empty((*target, *dims)) for target, dims in pairs]
+
+
+def _unaliased(results: list[Tensor], operands: list[Tensor]) -> list[Tensor]:
+    """An operator's results may share memory with neither its operands nor each other."""
+    seen = {x.untyped_storage().data_ptr() for x in operands}
+    for i, result in enumerate(results):
+        address = result.untyped_storage().data_ptr()
+        results[i] = result.clone() if address in seen else result
+        seen.add(address)
+    return results

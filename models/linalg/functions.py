@@ -1,0 +1,106 @@
+"""Functions of batches of symmetric matrices, shaped ``(..., n, n)``.
+
+They read the symmetric part of their argument. A matrix outside a function's domain gives NaN.
+Values and gradients are right at repeated eigenvalues, and nothing is clamped.
+"""
+
+from torch import Tensor
+
+from . import calculus
+from .calculus import sandwich, spectrum
+from .engine import Expr, formula
+from .engine.expression import where
+
+
+def logm(x: Tensor) -> Tensor:
+    """The logarithm of positive definite matrices."""
+    return _logm(x)
+
+
+def expm(x: Tensor) -> Tensor:
+    """The exponential of symmetric matrices."""
+    return _expm(x)
+
+
+def sqrtm(x: Tensor) -> Tensor:
+    """The positive definite square root."""
+    return _sqrtm(x)
+
+
+def invsqrtm(x: Tensor) -> Tensor:
+    """The inverse of the positive definite square root."""
+    return _invsqrtm(x)
+
+
+def powm(x: Tensor, exponent: Tensor | float) -> Tensor:
+    """A power of positive definite matrices. `exponent` broadcasts with the leading axes."""
+    return _powm(x, exponent)
+
+
+def invm(x: Tensor) -> Tensor:
+    """The inverse of positive definite matrices."""
+    return _invm(x)
+
+
+def clamp_spectrum(x: Tensor, floor: float) -> Tensor:
+    """Raises eigenvalues to at least `floor` times their root mean square."""
+    return _clamp_spectrum(x, floor)
+
+
+def congruence(a: Tensor, x: Tensor) -> Tensor:
+    """``a @ x @ a.mT`` for `a` of shape ``(..., m, n)``."""
+    return _congruence(a, x)
+
+
+def matmul(a: Tensor, b: Tensor) -> Tensor:
+    """``a @ b`` for any matrices, at full precision whatever autocast and TF32 say."""
+    return _matmul(a, b)
+
+
+@formula(2)
+def _logm(x: Expr) -> Expr:
+    return spectrum(x).map(lambda v: v.positive().log())
+
+
+@formula(2)
+def _expm(x: Expr) -> Expr:
+    return spectrum(x).map(lambda v: v.exp())
+
+
+@formula(2)
+def _sqrtm(x: Expr) -> Expr:
+    return spectrum(x).map(lambda v: v.positive().sqrt())
+
+
+@formula(2)
+def _invsqrtm(x: Expr) -> Expr:
+    return spectrum(x).map(lambda v: 1 / v.positive().sqrt())
+
+
+@formula(2, 0)
+def _powm(x: Expr, exponent: Expr) -> Expr:
+    return spectrum(x).map(lambda v: v.positive().pow(exponent))
+
+
+@formula(2)
+def _invm(x: Expr) -> Expr:
+    return calculus.inverse(x.symmetric())
+
+
+@formula(2, 0)
+def _clamp_spectrum(x: Expr, floor: Expr) -> Expr:
+    parts = spectrum(x)
+    largest = abs(parts.values).max()
+    ratios = parts.eigenvalues() / where(largest > 0, largest, 1)  # squares stay in range
+    size = ((ratios * ratios).sum() / x.order).sqrt() * largest
+    return parts.map(lambda v: v.clamp(floor * size))
+
+
+@formula(2, 2)
+def _congruence(a: Expr, x: Expr) -> Expr:
+    return sandwich(a, x.symmetric())
+
+
+@formula(2, 2)
+def _matmul(a: Expr, b: Expr) -> Expr:
+    return a @ b

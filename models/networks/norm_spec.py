@@ -1,0 +1,69 @@
+"""A choice of norm, apart from the manifold and the channels that a network puts it on."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from torch import nn
+
+from ..geometry import SPD, Manifold, SPDLogEuclidean
+from ..geometry.spd_log_euclidean import Symmetric
+from ..layers import ManifoldBatchNorm, ManifoldGroupNorm, ManifoldInstanceNorm, ManifoldLayerNorm
+from ..layers.norm import NormOptions, Share
+
+
+@dataclass(frozen=True)
+class NormSpec:
+    """Which norm, with which options; see `ManifoldNorm`.
+
+    Attributes:
+        kind: ``"le-bn"`` is log-Euclidean batch norm, whatever the other layers' metric.
+            ``"armagnac"`` is batch norm with that mean and no scale.
+        group_size: Channels in a group, for ``"gn"``.
+    """
+
+    kind: Literal["none", "bn", "gn", "ln", "in", "le-bn", "armagnac"] = "none"
+    mean: str = "karcher"
+    scale: bool = True
+    bias: bool = True
+    share: Share = "layer"
+    normalize_variance: bool = False
+    eps: float = 1e-5
+    momentum: float = 0.1
+    group_size: int = 4
+
+    def build(self, manifold: Manifold, channels: int) -> nn.Module:
+        """The layer, for `channels` channels on `manifold`."""
+        options = NormOptions(
+            mean=self.mean,
+            scale=self.scale,
+            bias=self.bias,
+            share=self.share,
+            normalize_variance=self.normalize_variance,
+            eps=self.eps,
+        )
+        match self.kind:
+            case "none":
+                return nn.Identity()
+            case "gn":
+                if self.group_size < 1 or channels % self.group_size:
+                    raise ValueError(
+                        f"groups of {self.group_size} do not divide {channels} channels"
+                    )
+                return ManifoldGroupNorm(manifold, channels // self.group_size, channels, **options)
+            case "ln":
+                return ManifoldLayerNorm(manifold, channels, **options)
+            case "in":
+                return ManifoldInstanceNorm(manifold, channels, **options)
+            case "armagnac" if isinstance(manifold, SPD):
+                options.update({"mean": "armagnac", "scale": False})
+            case "armagnac":
+                raise ValueError("norm=armagnac needs SPD matrices with manifold=spd")
+            case "le-bn" if isinstance(manifold, SPD):
+                manifold = SPDLogEuclidean(manifold.n)
+            case "le-bn" if not isinstance(manifold, SPDLogEuclidean | Symmetric):
+                raise ValueError(f"norm=le-bn needs SPD matrices, not points of {manifold}")
+            case "bn" | "le-bn":
+                pass
+            case _:
+                raise ValueError(f"unknown norm {self.kind!r}")
+        return ManifoldBatchNorm(manifold, channels, momentum=self.momentum, **options)
