@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt, PositiveInt, field_validator
 
 from ..errors import UserError
 from ..files import digest
@@ -43,6 +43,11 @@ class Selection(Settings):
     exclude: tuple[str, ...] = ()
     skip_unlabelled: bool = False
     workers: PositiveInt | None = None
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _one_subject_needs_no_list(cls, exclude: Any) -> Any:
+        return [exclude] if isinstance(exclude, str | int) else exclude
 
 
 def cohort(
