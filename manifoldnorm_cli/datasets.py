@@ -6,6 +6,7 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from manifoldnorm.data_prep import PreparedSet, Recipe, UserError, prepare
+from manifoldnorm.data_prep.files import check_writable
 from manifoldnorm.data_prep.manifest import MANIFEST, Manifest
 from manifoldnorm.data_prep.store import locate
 
@@ -52,5 +53,6 @@ def data_for_training(source: Source, root: Path) -> PreparedSet:
             f"{source.name} is {state} prepared under {root} for these settings and sources: "
             "run `mnorm prepare-data` with the same data settings"
         )
+    check_writable(root)
     log.info("Preparing %s in %s", source.name, folder)
     return prepare_with_progress(source, root)

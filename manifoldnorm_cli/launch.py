@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import sys
 import time
 import traceback
@@ -16,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from manifoldnorm.data_prep import UserError
 from manifoldnorm.data_prep.store import available_cores
 
-from .config.compose import CONFIG_NAME, compose, hydra_session
+from .config.compose import CONFIG_NAME, combinations, compose, hydra_session
 from .config.resolve import Request
 from .console import show_messages
 from .failures import explain
@@ -52,7 +53,14 @@ def run_sweep(overrides: list[str]) -> int:
     OmegaConf.register_new_resolver("parallel_runs", _parallel_runs, replace=True)
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
     overrides = [f"hydra.sweep.dir='${{paths.runs}}/.sweeps/{name}'", *overrides]
-    _check_launcher(compose(overrides, sweep=True).hydra)
+    shared = compose(overrides, sweep=True)
+    _check_launcher(shared.hydra)
+    if shared.hydra.runtime.choices["hydra/sweeper"] == "basic":
+        _refuse_common_mistake(combinations(overrides, shared))
+    if "submitit_folder" in shared.hydra.launcher:
+        log.info(
+            "Submitting and waiting; the jobs' logs go to %s/.submitit", shared.hydra.sweep.dir
+        )
     try:
         with hydra_session() as engine:
             batches = engine.multirun(CONFIG_NAME, _sweep_job, overrides)
@@ -71,9 +79,23 @@ def run_sweep(overrides: list[str]) -> int:
     return 2 if all(job.return_value.by_user for job in failed) else 1
 
 
-def _check_launcher(hydra: DictConfig) -> None:
-    import shutil
+def _refuse_common_mistake(runs: list[list[str]]) -> None:
+    """Raises a mistake that every run makes, before a cluster queues them all to find it."""
+    causes = set()
+    for overrides in runs:
+        config = compose(overrides)
+        try:
+            plan_run(Request.of(config, config.hydra))
+            return
+        except UserError as error:
+            causes.add(str(error))
+        if len(causes) > 1:
+            return
+    if causes:
+        raise UserError(causes.pop())
 
+
+def _check_launcher(hydra: DictConfig) -> None:
     launcher = hydra.runtime.choices["hydra/launcher"]
     if launcher == "submitit_slurm" and not shutil.which("srun"):
         raise UserError("the SLURM launcher needs sbatch and srun, and this machine has none")

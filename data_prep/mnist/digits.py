@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import logging
 import tempfile
-import zlib
 from importlib.resources import files
 from pathlib import Path
 
@@ -58,7 +57,9 @@ def load_digits(images: Path | None) -> np.ndarray:
             plain.write(gzip.decompress(content) if images.suffix == ".gz" else content)
             plain.flush()
             digits = read_image_file(plain.name).numpy()
-    except (AssertionError, EOFError, ValueError, TypeError, gzip.BadGzipFile, zlib.error) as error:
+    except PermissionError:
+        raise
+    except Exception as error:  # gzip and torchvision raise a different kind for each flaw
         raise UserError(f"{images} is not a whole file of MNIST images") from error
     if digits.shape[1:] != (DIGIT, DIGIT):
         raise UserError(f"{images} holds images of shape {digits.shape[1:]}, not 28 x 28")

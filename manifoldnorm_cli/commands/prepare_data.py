@@ -10,21 +10,21 @@ def prepare_data(
     import logging
 
     from ..config.compose import compose, with_config_dir
-    from ..config.settings import Paths, checked
+    from ..config.resolve import Request
     from ..config.show import show_config
-    from ..config.targets import plain
     from ..console import show_messages
-    from ..datasets import describe_data, prepare_with_progress
+    from ..datasets import prepare_with_progress
+    from ..training.plan import plan_run
 
     show_messages()
     config = compose(with_config_dir(overrides, config_dir))
     if show:
         show_config(config, show)
         return
-    paths = checked(Paths, plain(config.paths), "paths.")
-    data = prepare_with_progress(describe_data(config), paths.data)
+    plan = plan_run(Request.of(config, config.hydra))
+    data = prepare_with_progress(plan.source, plan.settings.paths.data)
     logging.getLogger(__name__).info(
-        "%s is ready: %d samples in %d classes, %.0f MB; pictures are in %s",
+        "%s is ready: %d samples in %d classes, %.1f MB; pictures are in %s",
         data.manifest.name,
         len(data),
         len(data.manifest.class_names),

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -34,6 +36,14 @@ def compose(overrides: Sequence[str], sweep: bool = False) -> DictConfig:
     with hydra_session() as engine:
         mode = RunMode.MULTIRUN if sweep else RunMode.RUN
         return engine.compose_config(CONFIG_NAME, list(overrides), mode, from_shell=True)
+
+
+def combinations(overrides: Sequence[str], shared: DictConfig) -> list[list[str]]:
+    """The overrides of each run of a grid sweep, whose shared config is `shared`."""
+    preset = [f"{key}={value}" for key, value in (shared.hydra.sweeper.params or {}).items()]
+    with hydra_session() as engine:
+        parsed = OverridesParser.create(engine.config_loader).parse_overrides([*preset, *overrides])
+        return BasicSweeper.split_arguments(parsed, None)[0]
 
 
 def with_config_dir(overrides: Sequence[str] | None, folder: Path | None) -> list[str]:

@@ -1,12 +1,13 @@
 """From a composed config to the checked settings of one run."""
 
 from dataclasses import dataclass
+from typing import cast
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 
 from manifoldnorm.data_prep import UserError
 
-from .settings import Settings, checked
+from .settings import Settings
 from .targets import plain
 
 
@@ -27,8 +28,15 @@ class Request:
     @classmethod
     def of(cls, config: DictConfig, hydra: DictConfig) -> "Request":
         """Reads the names and overrides from Hydra's node."""
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        return cls(own, dict(hydra.runtime.choices), list(hydra.overrides.task))
+        for group in ("data", "model", "norm"):
+            if group not in config:
+                raise UserError(f"{group} cannot be left out")
+        own = config.copy()
+        with open_dict(own):
+            if "hydra" in own:
+                del own["hydra"]
+        typed = cast(list[str], OmegaConf.to_container(hydra.overrides.task, resolve=False))
+        return cls(own, dict(hydra.runtime.choices), typed)
 
     def resolve(self, kind: str) -> Settings:
         """Fills in the defaults for a kind of data, and checks everything."""
@@ -39,7 +47,7 @@ class Request:
                 f"model={self.choices['model']} does not take data={self.choices['data']}, "
                 f"whose samples are of kind {kind}"
             )
-        settings = checked(Settings, plain(config))
+        settings = Settings.checked(plain(config))
         chosen = {"norm": settings.norm["kind"], "manifold": settings.manifold.name}
         for key, value in settings.model.get("fixed", {}).items():
             if chosen[key] != value:

@@ -1,7 +1,7 @@
 """The settings that the application itself reads. Data sets and models check their own."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from omegaconf import OmegaConf
 from pydantic import (
@@ -107,6 +107,14 @@ class Settings(Section):
             raise ValueError("folds=1 leaves nothing to train on: add split.test_size=0.1")
         return self
 
+    @classmethod
+    def checked(cls, values: dict[str, Any]) -> Self:
+        """Validates resolved values, naming the first bad one."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UserError(first_problem(error)) from error
+
     def in_effect(self) -> dict[str, Any]:
         """The values as JSON, without the tables of defaults that they were taken from."""
         return self.model_dump(mode="json", exclude={"by_kind": True, "model": {"tuned", "fixed"}})
@@ -114,14 +122,3 @@ class Settings(Section):
     def as_yaml(self) -> str:
         """`in_effect` as text."""
         return OmegaConf.to_yaml(self.in_effect())
-
-
-Checked = TypeVar("Checked", bound=Section)
-
-
-def checked(section: type[Checked], values: dict[str, Any], prefix: str = "") -> Checked:
-    """Validates resolved values, naming the first bad one after `prefix`."""
-    try:
-        return section.model_validate(values)
-    except ValidationError as error:
-        raise UserError(first_problem(error, prefix)) from error

@@ -2,7 +2,7 @@
 
 from omegaconf import DictConfig, OmegaConf
 
-from ..datasets import describe_data, description_of
+from ..training.plan import plan_run
 from .resolve import Request
 
 
@@ -15,4 +15,4 @@ def show_config(config: DictConfig, part: str) -> None:
     if OmegaConf.missing_keys(config.data):  # without its sources, the data's kind is unknown
         print(OmegaConf.to_yaml(request.config), end="")
         return
-    print(request.resolve(description_of(describe_data(config)).kind).as_yaml(), end="")
+    print(plan_run(request).settings.as_yaml(), end="")

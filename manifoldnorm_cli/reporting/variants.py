@@ -7,7 +7,7 @@ from typing import Any
 
 from manifoldnorm.data_prep.files import digest
 
-from ..training.records import Result
+from ..training.records import Result, without_nulls
 from .paper import LABELS
 
 
@@ -43,7 +43,7 @@ def group_variants(results: Iterable[Result], expected: Mapping[str, Any]) -> li
     alike: dict[str, list[Variant]] = {}
     for result in results:
         settings = _settings(result)
-        candidates = alike.setdefault(digest([result.model, settings]), [])
+        candidates = alike.setdefault(digest([result.model, without_nulls(settings)]), [])
         variant = next((other for other in candidates if _same_data(other, result)), None)
         if variant is None:
             candidates.append(variant := Variant(result.model, settings))

@@ -8,7 +8,7 @@ import torch
 
 from manifoldnorm.data_prep import UserError
 from manifoldnorm.data_prep.files import check_writable, exclusive_folder
-from manifoldnorm.models.networks.task import Task
+from manifoldnorm.models.networks import Task
 
 from ..console import progress_bar
 from ..datasets import data_for_training, description_of

@@ -7,8 +7,7 @@ from typing import Any, TypeVar
 from torch import nn
 
 from manifoldnorm.data_prep import UserError
-from manifoldnorm.models import networks
-from manifoldnorm.models.networks.task import Task
+from manifoldnorm.models.networks import NormSpec, Task
 
 from ..config.settings import Settings
 from ..config.targets import checked_arguments, load_target
@@ -34,9 +33,7 @@ def build_network(settings: Settings, task: Task, name: str) -> tuple[nn.Module,
     elif settings.manifold.name is not None:
         raise UserError(f"model={name} has no geometry, so it takes no manifold")
     if "norm" in takes:
-        arguments["norm"] = _built(
-            networks.NormSpec, checked_arguments(networks.NormSpec, settings.norm, "norm.")
-        )
+        arguments["norm"] = _built(NormSpec, checked_arguments(NormSpec, settings.norm, "norm."))
     elif settings.norm["kind"] != "none":
         raise UserError(f"model={name} has no manifold norm, so it takes no norm")
     return _built(network, {"task": task, **arguments}), arguments.get("manifold")

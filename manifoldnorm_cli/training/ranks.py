@@ -10,8 +10,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from manifoldnorm import models
 from manifoldnorm.data_prep import UserError
+from manifoldnorm.models import synchronize_batch_norms
 
 Value = TypeVar("Value")
 
@@ -46,7 +46,7 @@ class Ranks:
         """Makes every batch norm see the whole batch."""
         if self.size == 1:
             return network
-        models.synchronize_batch_norms(network)
+        synchronize_batch_norms(network)
         if device.type == "cuda":
             return nn.SyncBatchNorm.convert_sync_batchnorm(network)
         if any(isinstance(layer, nn.modules.batchnorm._BatchNorm) for layer in network.modules()):

@@ -71,7 +71,7 @@ class RunRecord(BaseModel):
     @property
     def folder_name(self) -> str:
         """Differs between any two runs whose results could."""
-        identity = digest([self.model, self.settings, self.dataset.fingerprint])[:10]
+        identity = digest([self.model, without_nulls(self.settings), self.dataset.fingerprint])[:10]
         name = f"{self.dataset.name}_{self.model}_seed{self.seed}_fold{self.fold}_{identity}"
         return re.sub(r"[^\w.-]", "_", name)
 
@@ -101,6 +101,11 @@ class Result(RunRecord):
     def accuracy(self) -> float:
         """The accuracy on the samples that were scored."""
         return getattr(self, f"{self.scored_on}_accuracy")
+
+
+def without_nulls(settings: dict[str, Any]) -> dict[str, Any]:
+    """What identifies settings, so that a new option that is null by default renames no run."""
+    return {key: value for key, value in settings.items() if value is not None}
 
 
 def read_result(folder: Path) -> Result | None:
