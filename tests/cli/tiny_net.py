@@ -3,6 +3,8 @@
 import torch
 from torch import nn
 
+from manifoldnorm.models.networks import FrontEnd, ManifoldNet
+
 
 class TinyNet(nn.Module):
     def __init__(self, task, *, dropout: float, batch_norm: bool, fail: bool):
@@ -20,3 +22,8 @@ class TinyNet(nn.Module):
             raise ZeroDivisionError("a fault in the network")
         values = samples / 255 if samples.dtype == torch.uint8 else samples
         return self.layers(nn.functional.adaptive_avg_pool1d(values.flatten(1), 16))
+
+
+def precise_manifoldnet(task, *, manifold: str, norm, front_end: FrontEnd, **sizes):
+    """In float64. Batch norm over two samples magnifies rounding a hundred thousand times."""
+    return ManifoldNet(task, manifold=manifold, norm=norm, front_end=front_end, **sizes).double()

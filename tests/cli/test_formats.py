@@ -1,0 +1,50 @@
+"""What a release stored must open in every later one. Never regenerate these fixtures."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli.cohort import volume
+from cli.runs import OWN, assert_refused, curve, lines, only_run, result
+
+from manifoldnorm.data_prep import PreparedSet
+
+FIXTURES = Path(__file__).parents[1] / "fixtures/format-1"
+TRAIN = ("train", *OWN, "model=tiny", "data=prepared", "data.path=set", "trainer.device=cpu")
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path):
+    shutil.copytree(FIXTURES, tmp_path, dirs_exist_ok=True)
+
+
+def test_the_prepared_set_opens(tmp_path):
+    data = PreparedSet(tmp_path / "set")
+    np.testing.assert_array_equal(data.read(range(8)), [volume(number) for number in range(8)])
+    assert data.labels.tolist() == [0, 0, 1, 1, 0, 0, 1, 1]
+    assert (data.manifest.ids[7], data.manifest.groups[7]) == ("s7", "f3")
+
+
+def test_the_run_is_reported_and_recognised_as_finished(mnorm):
+    assert f"{result(only_run())['test_accuracy']:.3f} (n=1)" in mnorm("report").out
+    assert "skipped" in mnorm(*TRAIN).err
+
+
+def test_the_checkpoint_gives_the_stored_predictions(mnorm):
+    folder = only_run()
+    predictions, losses = lines(folder / "predictions.jsonl"), curve(folder)
+    for name in ("result.json", "predictions.jsonl", "metrics.jsonl"):
+        (folder / name).unlink()
+    assert "Continuing after epoch 3" in mnorm(*TRAIN).err
+    assert curve(folder) == losses
+    for new, old in zip(lines(folder / "predictions.jsonl"), predictions, strict=True):
+        assert new == old | {"probabilities": pytest.approx(old["probabilities"], abs=1e-5)}
+
+
+@pytest.mark.parametrize("pattern", ["set/manifest.json", "runs/*/result.json"])
+def test_a_newer_version_is_refused_by_name(mnorm, pattern):
+    (path,) = Path().glob(pattern)
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    assert_refused(mnorm(*TRAIN), path.name, "format version 2", "upgrade")

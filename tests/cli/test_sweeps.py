@@ -1,0 +1,65 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from cli.processes import TESTS
+from cli.runs import TWINS, assert_refused, curve, result, run_folders
+
+from manifoldnorm.cli.training.devices import choose_device
+from manifoldnorm.cli.training.placement import Neighbours
+from manifoldnorm.data_prep.store import available_cores
+
+
+def finished():
+    return [result(folder) for folder in run_folders() if (folder / "result.json").exists()]
+
+
+def test_failures_are_listed_and_stop_nothing(mnorm):
+    outcome = mnorm(*TWINS, "-m", "model.fail=true,false", "fold=12,0")
+    assert outcome.code == 1
+    listed = [line for line in outcome.err.splitlines() if line.startswith("mnorm:")]
+    assert len(listed) == 3
+    assert "model.fail=true fold=0: ZeroDivisionError: a fault" in listed[1].replace("True", "true")
+    assert "fold=12 is out of range" in listed[2]
+    assert len(finished()) == 1
+
+
+def test_a_sweep_and_a_single_command_make_the_same_run(mnorm):
+    assert mnorm(*TWINS, "-m", "fold=range(2)").code == 0
+    assert "skipped" in mnorm(*TWINS, "fold=1").err
+    assert len({tuple(curve(folder)) for folder in run_folders()}) == 2
+
+
+@pytest.mark.parametrize(
+    "launcher", [("launcher=joblib", "hydra.launcher.n_jobs=2"), ("hydra/launcher=submitit_local",)]
+)
+def test_launchers_run_in_other_processes(mnorm, monkeypatch, launcher):
+    from joblib.externals.loky import get_reusable_executor
+
+    monkeypatch.setenv("PYTHONPATH", TESTS, prepend=os.pathsep)
+    monkeypatch.setenv("OMP_NUM_THREADS", str(available_cores()))
+    outcome = mnorm(*TWINS, "-m", *launcher, "fold=0,12")
+    get_reusable_executor().shutdown()
+    assert outcome.code == 2
+    assert "fold=12 is out of range" in outcome.err.splitlines()[-1]
+    (record,) = finished()
+    if "launcher=joblib" in launcher:
+        assert record["hardware"]["threads"] <= max(1, available_cores() // 2)
+
+
+def test_a_run_takes_the_gpu_that_a_finished_neighbour_left(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    machine = Neighbours(3, Path(tmp_path))
+    with machine.slot() as first:
+        with machine.slot() as second:
+            pass
+        with machine.slot() as third, machine.slot() as fourth:
+            slots = first, second, third, fourth
+    assert [choose_device("auto", slot).index for slot in slots] == [0, 1, 1, 0]
+
+
+def test_a_misspelt_choice_is_refused_before_any_run(mnorm):
+    assert_refused(mnorm(*TWINS, "-m", "model=tiny,tny"), "model=tny does not exist")
+    assert not run_folders()
