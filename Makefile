@@ -1,0 +1,32 @@
+# Every target creates .venv and installs what it needs. `make demo ARGS="trainer.epochs=2"`
+# passes settings to training, and `make test ARGS="-k resume"` passes options to pytest.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install
+demo: install
+	$(BIN)/mnorm prepare-data
+	$(BIN)/mnorm train model=manifoldnet-gn $(ARGS)
+	$(BIN)/mnorm report
+
+# One thread in each of pytest's workers, which are as many as the cores.
+test: .venv/.installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy manifoldnorm
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --editable '.[dev]'
+	touch $@ .venv/.installed
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
