@@ -17,6 +17,7 @@ from nibabel.spatialimages import HeaderDataError
 from ..errors import UserError
 
 _MOST_VOXELS = 512**3  # in one volume; HCP has 145 × 174 × 145
+_BLOCK = 1 << 20  # bytes; gzip files inflate into a copy first, which should stay in the cache
 _GRID_TOLERANCE = 0.01  # mm
 _DAMAGE: tuple[type[Exception], ...] = (
     OSError,
@@ -76,8 +77,9 @@ class Image:
         slope, intercept = self._data.slope, self._data.inter
         scaled = (slope, intercept) != (1, 0)
         exact = np.result_type(self._data.dtype, np.float64 if scaled else np.float32)
-        rows = [volume[offsets] for volume in self._each_volume()]
-        values = np.stack(rows, dtype=exact).T
+        values = np.empty((len(voxels), self.volumes), exact, order="F")
+        for index, volume in enumerate(self._each_volume()):
+            values[:, index] = volume[offsets]
         if scaled:
             values *= slope
             values += intercept
@@ -85,14 +87,16 @@ class Image:
 
     def _each_volume(self) -> Iterator[np.ndarray]:
         volume = np.empty(prod(self._stored), self._data.dtype)
+        raw = volume.view(np.uint8).data
+        blocks = [raw[start : start + _BLOCK] for start in range(0, len(raw), _BLOCK)]
         opener = igzip.open if self.path.suffix.lower() == ".gz" else open
         with self._naming_the_file(), opener(self.path, "rb") as file:
             file.seek(self._data.offset)
             for index in range(self.volumes):
-                if file.readinto(volume.view(np.uint8).data) != volume.nbytes:
+                if sum(map(file.readinto, blocks)) != volume.nbytes:
                     raise EOFError(f"it ends after {index} of {self.volumes} volumes")
                 yield volume
-            while file.read(1 << 20):  # gzip compares its checksum only at the end
+            while file.read(_BLOCK):  # gzip compares its checksum only at the end
                 pass
 
     @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..errors import UserError
 from .gradients import read_gradients
@@ -125,7 +126,9 @@ def preprocess(
 
 def _volume(dwi: File, bvals: File, bvecs: File, mask: File | None, **settings: Any) -> np.ndarray:
     scan = Scan(Path(dwi), Path(bvals), Path(bvecs), None if mask is None else Path(mask))
-    field, notes = preprocess(scan, Preprocessing.parse(settings))
+    # The products are too small to gain from threads, which wait for each other on a busy machine.
+    with threadpool_limits(1):
+        field, notes = preprocess(scan, Preprocessing.parse(settings))
     if "order_lowered_from" in notes:
         warnings.warn(
             f"{bvals}: too few directions for {notes['model']} of order "

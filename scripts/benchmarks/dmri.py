@@ -58,8 +58,10 @@ def time_region(scan: Scan) -> dict[str, float]:
         model = ShoreModel(gradient_table(gradients.bvals, bvecs=gradients.bvecs))
         return model.fit(signal).odf(get_sphere(name="symmetric362"))
 
+    with threadpool_limits(1):  # as in `odf_volume` and `prepare`
+        our_time, field = timed(ours, 15)
     with threadpool_limits(2):
-        (our_time, field), (dipy_time, odfs) = timed(ours, 15), timed(dipy, 3)
+        dipy_time, odfs = timed(dipy, 3)
     density = odfs.clip(min=0)
     expected = np.sqrt(density / density.sum(axis=-1, keepdims=True))
     return {
