@@ -150,6 +150,15 @@ class Manifold(ABC):
         """
         return self.from_coordinates(self.to_coordinates(u) * factors)
 
+    def centred_log(self, x: Tensor, mean: Tensor) -> Tensor:
+        """The first half of a norm: the tangent at the origin that stands for `x` about `mean`."""
+        return self.log_origin(self.translate(x, mean, None))
+
+    def scaled_exp(self, u: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
+        """The second half: `rescale`, `exp_origin` and `translate`."""
+        x = self.exp_origin(self.rescale(u, factors))
+        return x if shift is None else self.translate(x, None, shift)
+
     def rectify(self, u: Tensor) -> Tensor:
         """Zeroes the negative coordinates of a tangent at the origin."""
         return self.from_coordinates(self.to_coordinates(u).relu())

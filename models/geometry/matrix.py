@@ -47,9 +47,7 @@ class MatrixManifold(Manifold):
         return self._spread(coordinates) * lengths
 
     def rescale(self, u: Tensor, factors: Tensor) -> Tensor:
-        return _product(
-            u, factors.unsqueeze(-1) if factors.shape[-1] == 1 else self._spread(factors)
-        )
+        return _product(u, self._entry_factors(factors))
 
     def rectify(self, u: Tensor) -> Tensor:
         if self._mirror > 0:
@@ -59,6 +57,9 @@ class MatrixManifold(Manifold):
 
     def dot(self, u: Tensor, v: Tensor) -> Tensor:
         return _dot(u, v)
+
+    def _entry_factors(self, factors: Tensor) -> Tensor:
+        return factors.unsqueeze(-1) if factors.shape[-1] == 1 else self._spread(factors)
 
     def _spread(self, values: Tensor) -> Tensor:
         """Puts each coordinate's value at both of its entries."""

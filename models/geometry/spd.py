@@ -6,7 +6,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from ..linalg import congruence, expm, invsqrtm, logm, matmul
-from ..linalg.calculus import inverse, relative_spectrum, sandwich, tangent_spectrum
+from ..linalg.calculus import inverse, relative_spectrum, sandwich, spectrum, tangent_spectrum
 from ..linalg.engine import Expr, formula
 from .matrix import MatrixManifold
 from .means import ESTIMATORS, Estimator, LocalModel, Pool, spd_karcher
@@ -64,6 +64,14 @@ class SPD(MatrixManifold):
     def log_origin(self, x: Tensor) -> Tensor:
         return logm(x)
 
+    def centred_log(self, x: Tensor, mean: Tensor) -> Tensor:
+        return _congruent_log(invsqrtm(mean), x)
+
+    def scaled_exp(self, u: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
+        if shift is None:
+            return super().scaled_exp(u, factors, shift)
+        return _congruent_exp(expm(0.5 * shift), u, self._entry_factors(factors))
+
     def rough_mean(self, points: Tensor, pool: Pool) -> tuple[Tensor, Tensor]:
         return spd_karcher.rough_mean(points, pool)
 
@@ -103,3 +111,13 @@ def _transp(x: Expr, y: Expr, u: Expr) -> Expr:
     """E u Eᵀ with E = (y x⁻¹)^½, which is the midpoint times x⁻¹."""
     midpoint = relative_spectrum(x, y).map(lambda v: v.sqrt())
     return sandwich(midpoint @ inverse(x.symmetric()), u.symmetric())
+
+
+@formula(2, 2)
+def _congruent_log(g: Expr, x: Expr) -> Expr:
+    return spectrum(sandwich(g, x.symmetric())).map(lambda v: v.positive().log())
+
+
+@formula(2, 2, 2)
+def _congruent_exp(g: Expr, u: Expr, factors: Expr) -> Expr:
+    return sandwich(g, spectrum(u * factors).map(lambda v: v.exp()))

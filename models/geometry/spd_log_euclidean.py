@@ -6,6 +6,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from ..linalg import expm, logm
+from ..linalg.engine import Expr, formula
 from .base import Manifold
 from .flat import VectorSpace
 from .matrix import MatrixManifold
@@ -14,6 +15,16 @@ from .means import Estimator
 
 class Symmetric(VectorSpace, MatrixManifold):
     """The n x n symmetric matrices: the logarithms of SPD ones."""
+
+    # torch broadcasts and reduces over a few trailing entries several times slower than this.
+
+    def centred_log(self, x: Tensor, mean: Tensor) -> Tensor:
+        return _difference(x, mean)
+
+    def scaled_exp(self, u: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
+        if shift is None:
+            return self.rescale(u, factors)
+        return _affine(u, self._entry_factors(factors), shift)
 
 
 class SPDLogEuclidean(MatrixManifold):
@@ -54,3 +65,13 @@ class SPDLogEuclidean(MatrixManifold):
     def translate(self, x: Tensor, source: Tensor | None, shift: Tensor | None) -> Tensor:
         source = None if source is None else self.to_chart(source)
         return expm(self.chart.translate(self.to_chart(x), source, shift))
+
+
+@formula(2, 2)
+def _difference(x: Expr, y: Expr) -> Expr:
+    return x - y
+
+
+@formula(2, 2, 2)
+def _affine(u: Expr, factor: Expr, shift: Expr) -> Expr:
+    return u * factor + shift

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from ..constants import constant
 from ..linalg import matmul
-from ..linalg.engine import Expr, formula
+from ..linalg.engine import Expr, formula, numba_allowed
 from ..linalg.engine.expression import atan2, where
+from ..linalg.slerp import slerp_windows
 from .base import Manifold, check_size
 from .means import LocalModel, Pool
+from .means.recursive import recursion_steps
 
 # Below this squared angle, two terms of a series are exact even in float64.
 _SMALL = 1e-8
@@ -87,6 +89,11 @@ class Sphere(Manifold):
 
     def dot(self, u: Tensor, v: Tensor) -> Tensor:
         return _dot(u, v)
+
+    def convolve(self, x: Tensor, windows: Tensor, weights: Tensor, method: str) -> Tensor:
+        if method == "recursive" and x.numel() and numba_allowed(x):
+            return slerp_windows(x, windows, recursion_steps(weights))
+        return super().convolve(x, windows, weights, method)
 
     def rough_mean(self, points: Tensor, pool: Pool) -> tuple[Tensor, float]:
         average = pool.average(points)

@@ -105,13 +105,12 @@ class ManifoldNorm(ManifoldLayer, ABC):
         if self.log_scale is None and not self.normalize_variance:
             return self.manifold.from_chart(space.translate(points, mean, shift)).reshape(x.shape)
 
-        u = space.log_origin(space.translate(points, mean, None))
+        u = space.centred_log(points, mean)
         factors = 1.0 if self.log_scale is None else self._spread(self.log_scale, points).exp()
         if self.normalize_variance:
             variance = self._variance(space.dot(u, u), pool)
             factors = factors * (variance + self.eps).rsqrt().unsqueeze(-1)
-        points = space.exp_origin(space.rescale(u, torch.as_tensor(factors)))
-        points = points if shift is None else space.translate(points, None, shift)
+        points = space.scaled_exp(u, torch.as_tensor(factors), shift)
         return self.manifold.from_chart(points).reshape(x.shape)
 
     @abstractmethod

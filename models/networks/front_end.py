@@ -73,7 +73,12 @@ class FrameCovariances(nn.Module):
                 f"expected clips of shape {self.clip_shape}, got {tuple(clips.shape[1:])}"
             )
         windows = clips.unfold(1, self.spec.frames, 1).movedim(-1, 2).flatten(0, 1)
-        features = self.pool(self.conv(windows.to(self.conv.weight.dtype) / 255)).flatten(2)
+        conv = self.conv
+        # Scaling the few weights saves a pass over all the pixels.
+        features = nn.functional.conv2d(
+            windows.to(conv.weight.dtype), conv.weight / 255, conv.bias, conv.stride, conv.padding
+        )
+        features = self.pool(features).flatten(2)
         mean, covariance = _moments(features, self.spec.shrinkage)
         if self.spec.with_mean:
             # The Gaussian's embedding: [[C + β² μ μᵀ, β μ], [β μᵀ, 1]].

@@ -6,7 +6,7 @@ to a vector lane) or `cuda` (Triton, one matrix to a thread). So the mathematics
 and a backend knows only products, factorisations and arithmetic.
 """
 
-from .backends import use_backend
+from .backends import numba_allowed, use_backend
 from .expression import Expr
 from .formula import Formula, common_tensors, formula
 from .plan import refuse_second_derivatives
@@ -16,6 +16,7 @@ __all__ = [
     "Formula",
     "common_tensors",
     "formula",
+    "numba_allowed",
     "refuse_second_derivatives",
     "use_backend",
 ]

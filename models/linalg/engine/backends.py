@@ -13,6 +13,7 @@ from . import plain
 from .program import Dims, Program
 
 BACKENDS = ("auto", "plain", "numba", "triton")
+_WITH_NUMBA = ("auto", "numba")
 _chosen: list[str] = []
 
 
@@ -75,13 +76,13 @@ def scan(
     return [carried, *results]
 
 
-def uses_numba(backend: str, x: Tensor) -> bool:
-    """Whether `backend` allows the Numba kernels on `x`."""
-    return x.is_cpu and backend in ("auto", "numba")
+def numba_allowed(x: Tensor) -> bool:
+    """Whether the current backend allows the Numba kernels on `x`."""
+    return x.device.type == "cpu" and current_backend() in _WITH_NUMBA
 
 
 def _on_machine(backend: str, program: Program, x: Tensor, batch: Dims) -> bool:
-    if not uses_numba(backend, x) or 0 in batch:
+    if backend not in _WITH_NUMBA or not x.is_cpu or 0 in batch:
         return False
     return backend == "numba" or kernels("cpu").suits(program, batch, x.dtype)
 

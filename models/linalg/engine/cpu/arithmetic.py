@@ -1,73 +1,87 @@
 """The machine's entrywise operations and reductions."""
 
+from collections.abc import Callable
+from typing import Any
+
 from . import elementary
-from .compiler import inlined, routine
+from .compiler import inlined, never_inline, routine
 from .instructions import Op
 from .memory import Matrix
 from .vectors import Vector, full, maximum, minimum, sqrt, where
 
 
+def _loop(function: Callable[[Vector, Vector, Vector], Vector]) -> Any:
+    """A routine that applies `function` to every entry. Loads that it ignores are compiled away."""
+    entry = inlined(function)
+
+    @routine
+    def loop(out: Matrix, a: Matrix, b: Matrix, c: Matrix, rows: int, columns: int) -> None:
+        never_inline()
+        for i in range(rows):
+            for j in range(columns):
+                out[i, j] = entry(a[i, j], b[i, j], c[i, j])
+
+    return loop
+
+
+_add = _loop(lambda a, b, c: a + b)
+_sub = _loop(lambda a, b, c: a - b)
+_mul = _loop(lambda a, b, c: a * b)
+_div = _loop(lambda a, b, c: a / b)
+_minimum = _loop(lambda a, b, c: minimum(a, b))
+_maximum = _loop(lambda a, b, c: maximum(a, b))
+_less = _loop(lambda a, b, c: where(a < b, full(a, 1.0), 0.0))
+_where = _loop(lambda a, b, c: where(a > 0.0, b, c))
+_midpoint = _loop(lambda a, b, c: 0.5 * (a + b))
+_sqrt = _loop(lambda a, b, c: sqrt(a))
+_log = _loop(lambda a, b, c: elementary.log(a))
+_exp = _loop(lambda a, b, c: elementary.exp(a))
+_pow = _loop(lambda a, b, c: elementary.power(a, b))
+_sin = _loop(lambda a, b, c: elementary.sin_cos(a)[0])
+_cos = _loop(lambda a, b, c: elementary.sin_cos(a)[1])
+_atan2 = _loop(lambda a, b, c: elementary.atan2(a, b))
+
+
 @inlined
 def entrywise(op: int, out: Matrix, a: Matrix, b: Matrix, c: Matrix, rows: int, cols: int) -> None:
-    """``out = op(a, b, c)``. Each operation has its own inner loop, free of branches."""
-    for i in range(rows):
-        if op == Op.MUL:
-            for j in range(cols):
-                out[i, j] = a[i, j] * b[i, j]
-        elif op == Op.ADD:
-            for j in range(cols):
-                out[i, j] = a[i, j] + b[i, j]
-        elif op == Op.SUB:
-            for j in range(cols):
-                out[i, j] = a[i, j] - b[i, j]
-        elif op == Op.DIV:
-            for j in range(cols):
-                out[i, j] = a[i, j] / b[i, j]
-        elif op == Op.SYMMETRIC:
-            for j in range(cols):
-                out[i, j] = 0.5 * (a[i, j] + b[i, j])
-        elif op == Op.WHERE:
-            for j in range(cols):
-                out[i, j] = where(a[i, j] > 0.0, b[i, j], c[i, j])
-        elif op == Op.LESS:
-            for j in range(cols):
-                out[i, j] = where(a[i, j] < b[i, j], full(a, 1.0), 0.0)
-        elif op == Op.MINIMUM:
-            for j in range(cols):
-                out[i, j] = minimum(a[i, j], b[i, j]) + _nan_of(a[i, j])
-        elif op == Op.MAXIMUM:
-            for j in range(cols):
-                out[i, j] = maximum(a[i, j], b[i, j]) + _nan_of(a[i, j])
-        elif op == Op.SQRT:
-            for j in range(cols):
-                out[i, j] = sqrt(a[i, j])
-        elif op == Op.LOG:
-            for j in range(cols):
-                out[i, j] = elementary.log(a[i, j])
-        elif op == Op.EXP:
-            for j in range(cols):
-                out[i, j] = elementary.exp(a[i, j])
-        elif op == Op.POW:
-            for j in range(cols):
-                out[i, j] = elementary.power(a[i, j], b[i, j])
-        elif op == Op.SIN:
-            for j in range(cols):
-                out[i, j] = elementary.sin_cos(a[i, j])[0]
-        elif op == Op.COS:
-            for j in range(cols):
-                out[i, j] = elementary.sin_cos(a[i, j])[1]
-        elif op == Op.ATAN2:
-            for j in range(cols):
-                out[i, j] = elementary.atan2(a[i, j], b[i, j])
-        else:
+    """``out = op(a, b, c)``."""
+    args = out, a, b, c, rows, cols
+    if op == Op.ADD:
+        _add(*args)
+    elif op == Op.SUB:
+        _sub(*args)
+    elif op == Op.MUL:
+        _mul(*args)
+    elif op == Op.DIV:
+        _div(*args)
+    elif op == Op.MINIMUM:
+        _minimum(*args)
+    elif op == Op.MAXIMUM:
+        _maximum(*args)
+    elif op == Op.LESS:
+        _less(*args)
+    elif op == Op.WHERE:
+        _where(*args)
+    elif op == Op.SYMMETRIC:
+        _midpoint(*args)
+    elif op == Op.SQRT:
+        _sqrt(*args)
+    elif op == Op.LOG:
+        _log(*args)
+    elif op == Op.EXP:
+        _exp(*args)
+    elif op == Op.POW:
+        _pow(*args)
+    elif op == Op.SIN:
+        _sin(*args)
+    elif op == Op.COS:
+        _cos(*args)
+    elif op == Op.ATAN2:
+        _atan2(*args)
+    else:
+        for i in range(rows):
             for j in range(cols):
                 out[i, j] = 1.0 if i == j else 0.0
-
-
-@inlined
-def _nan_of(x: Vector) -> Vector:
-    """NaN where `x` is, and zero elsewhere."""
-    return 0.0 * minimum(1.0, maximum(-1.0, x))
 
 
 @routine

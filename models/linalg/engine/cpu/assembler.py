@@ -9,6 +9,7 @@ from ..program import Program, Step
 from .instructions import Op
 from .vectors import VECTOR_BYTES
 
+_TILE = VECTOR_BYTES // 4  # the most vectors that one transfer touches
 _VIEWS = ("transpose", "expand", "diagonal", "first", "second")
 _CYCLES_PER_ENTRY = {"input": 4, "div": 4, "sqrt": 5, "log": 15, "exp": 12, "pow": 30}
 
@@ -49,11 +50,11 @@ class _Scratch:
         self.free: dict[int, list[int]] = defaultdict(list)
         self.lengths: dict[int, int] = {}
 
-    def take(self, shape: Shape) -> View:
+    def take(self, shape: Shape, whole_tiles: bool = False) -> View:
         rows, columns = shape
-        # An odd stride keeps a column from falling into a single cache set.
-        down = columns | 1
-        length = rows * down
+        # Padding keeps a column from falling into a few cache sets.
+        down = columns + (columns % 16 == 0)
+        length = -(-rows * down // _TILE) * _TILE if whole_tiles or rows > 1 else down
         if self.free[length]:
             offset = self.free[length].pop()
         else:
@@ -87,15 +88,15 @@ def assemble(program: Program, summed: tuple[bool, ...]) -> Assembly:
         elif step.op in _VIEWS:
             views.append(_view(step, args[0]))
         else:
-            views.append(scratch.take(step.shape))
+            views.append(scratch.take(step.shape, whole_tiles=step.op == "input"))
             code.append(_instruction(step, steps, views[i], args, scratch))
         for k in (k for k, output in enumerate(program.outputs) if output == i):
             op = Op.OUTPUT_SUM if summed[k] else Op.OUTPUT
-            code.append(_encode(op, step.shape, len(program.input_dims) + k, views[i]))
+            code += _output(op, step.shape, len(program.input_dims) + k, views[i], scratch)
         for dead in (j for j, last in dies.items() if last == i and j not in constants):
             scratch.give_back(views[dead])
     cycles = sum(_cycles(step, steps) for step in steps)
-    return Assembly(code, [steps[i].payload for i in constants], scratch.size, cycles)
+    return Assembly(code, [steps[i].payload for i in constants], scratch.size + _TILE, cycles)
 
 
 def _view(step: Step, of: View) -> View:
@@ -115,7 +116,7 @@ def _instruction(
 ) -> list[int]:
     op = Op[step.op.upper()]
     if op == Op.INPUT:
-        return _encode(op, step.shape, step.payload, out)
+        return _transfer(op, step.shape, step.payload, out)
     if op == Op.EIGH:
         work = scratch.take((step.shape[0] + 1, step.shape[1]))
         scratch.give_back(work)
@@ -124,8 +125,29 @@ def _instruction(
         args = [args[0], args[0].T]
     if op <= Op.ATAN2 and step.shape[1] == 1:  # the inner loop should be the long one
         return _encode(op, (1, step.shape[0]), 0, out.T, *(arg.T for arg in args))
+    if op <= Op.ATAN2 and all(x.down == x.across * step.shape[1] for x in (out, *args)):
+        return _encode(op, (1, step.shape[0] * step.shape[1]), 0, out, *args)
     inner = steps[step.args[0]].shape[1] if step.args else 0
     return _encode(op, step.shape, inner, out, *args)
+
+
+def _output(op: Op, shape: Shape, number: int, view: View, scratch: _Scratch) -> list[list[int]]:
+    if (view.across == 1 and shape[1] % _TILE == 0) or _is_dense(view, shape):
+        return [_transfer(op, shape, number, view)]
+    copy = scratch.take(shape)
+    scratch.give_back(copy)
+    return [_encode(Op.MAXIMUM, shape, 0, copy, view, view), _transfer(op, shape, number, copy)]
+
+
+def _transfer(op: Op, shape: Shape, number: int, view: View) -> list[int]:
+    if _is_dense(view, shape):
+        return _encode(op, (1, shape[0] * shape[1]), number, View(view.offset, 0, 1))
+    return _encode(op, shape, number, view._replace(across=1))
+
+
+def _is_dense(view: View, shape: Shape) -> bool:
+    rows, columns = shape
+    return (rows == 1 or view.down == columns) and (columns == 1 or view.across == 1)
 
 
 def _encode(op: Op, shape: Shape, number: int, *views: View) -> list[int]:

@@ -11,6 +11,7 @@ import numba
 import torch
 from numba import types
 from numba.core import event
+from numba.extending import intrinsic
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -18,12 +19,23 @@ _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_w
 
 def routine(function: Callable[..., Any]) -> Any:
     """Decorates a function that only compiled code calls."""
-    return numba.njit(**_INTERNAL)(function)
+    return numba.njit(**_INTERNAL, forceinline=False)(function)  # or it follows its caller
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Decorates a short `routine` that an inner loop calls."""
     return numba.njit(**_INTERNAL, forceinline=True)(function)
+
+
+@intrinsic
+def never_inline(_: Any) -> Any:
+    """Keeps the calling routine apart, so that its loops have the registers to themselves."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.function.attributes.add("noinline")
+        return context.get_dummy_value()
+
+    return types.none(), emit
 
 
 @cache

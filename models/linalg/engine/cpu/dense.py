@@ -9,6 +9,9 @@ from .vectors import Vector, full, sqrt, where
 Four = tuple[Vector, Vector, Vector, Vector]
 Indices = tuple[int, int, int, int]
 
+# This many columns of the right factor stay in the second-level cache while the left one streams by.
+_PANEL = 24
+
 
 @inlined
 def _four_from(start: int, size: int) -> Indices:
@@ -24,6 +27,11 @@ def _add_scaled(total: Four, factor: Vector, row: Four) -> Four:
 
 
 @inlined
+def _get(x: Matrix, i: int, js: Indices) -> Four:
+    return x[i, js[0]], x[i, js[1]], x[i, js[2]], x[i, js[3]]
+
+
+@inlined
 def _put(out: Matrix, i: int, js: Indices, row: Four) -> None:
     out[i, js[0]], out[i, js[1]], out[i, js[2]], out[i, js[3]] = row
 
@@ -34,21 +42,22 @@ def matmul(
 ) -> None:
     """``out = a @ b``, in tiles of 4 x 4 that stay in registers."""
     zero = full(out, 0.0)
-    for i in range(0, rows, 4):
-        i0, i1, i2, i3 = _four_from(i, rows)
-        for j in range(0, i + 1 if symmetric else columns, 4):
-            js = _four_from(j, columns)
-            s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
-            for k in range(inner):
-                row = b[k, js[0]], b[k, js[1]], b[k, js[2]], b[k, js[3]]
-                s0 = _add_scaled(s0, a[i0, k], row)
-                s1 = _add_scaled(s1, a[i1, k], row)
-                s2 = _add_scaled(s2, a[i2, k], row)
-                s3 = _add_scaled(s3, a[i3, k], row)
-            _put(out, i0, js, s0)
-            _put(out, i1, js, s1)
-            _put(out, i2, js, s2)
-            _put(out, i3, js, s3)
+    for panel in range(0, columns, _PANEL):
+        for i in range(panel if symmetric else 0, rows, 4):
+            i0, i1, i2, i3 = _four_from(i, rows)
+            for j in range(panel, min(panel + _PANEL, i + 1 if symmetric else columns), 4):
+                js = _four_from(j, columns)
+                s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+                for k in range(inner):
+                    row = _get(b, k, js)
+                    s0 = _add_scaled(s0, a[i0, k], row)
+                    s1 = _add_scaled(s1, a[i1, k], row)
+                    s2 = _add_scaled(s2, a[i2, k], row)
+                    s3 = _add_scaled(s3, a[i3, k], row)
+                _put(out, i0, js, s0)
+                _put(out, i1, js, s1)
+                _put(out, i2, js, s2)
+                _put(out, i3, js, s3)
     if symmetric:
         for i in range(rows):
             for j in range(i):
@@ -58,18 +67,26 @@ def matmul(
 @routine
 def cholesky(out: Matrix, x: Matrix, n: int) -> None:
     """Writes Lᵀ to the first n rows of `out` and L⁻¹ to the next n, where x = L Lᵀ."""
+    zero = full(out, 0.0)
+    zeros = zero, zero, zero, zero
     for i in range(n):
-        for j in range(n):
-            out[i, j] = x[i, j] if j >= i else full(x, 0.0)
-            out[n + i, j] = 1.0 if j == i else 0.0
-        for k in range(i):
-            factor = out[k, i]
-            for j in range(i, n):
-                out[i, j] -= factor * out[k, j]
-            for j in range(k + 1):
-                out[n + i, j] -= factor * out[n + k, j]
+        # Row i of both results, before its scaling, is a combination of the rows above.
+        for j in range(i, n, 4):
+            js = _four_from(j, n)
+            total = _get(x, i, js)
+            for k in range(i):
+                total = _add_scaled(total, 0.0 - out[k, i], _get(out, k, js))
+            _put(out, i, js, total)
         pivot = out[i, i]
         scale = 1.0 / sqrt(where(pivot > 0.0, pivot, math.nan))
-        for j in range(n):
+        for j in range(0, i, 4):
+            js = _four_from(j, i)
+            total = zeros
+            for k in range(j, i):
+                total = _add_scaled(total, out[k, i], _get(out, n + k, js))
+            _put(out, n + i, js, _add_scaled(zeros, 0.0 - scale, total))
+            _put(out, i, js, zeros)
+        for j in range(i, n):
             out[i, j] *= scale
-            out[n + i, j] *= scale
+            out[n + i, j] = 0.0
+        out[n + i, i] = scale

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..program import Dims, Program
 from ..strides import merge_axes, packed, leading_strides
 from . import threads
+from .allocation import empty, whole_pages
 from .assembler import assemble
 from .compiler import compiled
 from .machine import machine
@@ -34,8 +35,7 @@ class Layout(NamedTuple):
     kernel: Any
     address: int
     arrays: tuple[np.ndarray, ...]
-    blocks: int
-    cycles: int
+    work: threads.Work
     shapes: tuple[Dims, ...]
     final_shapes: tuple[Dims | None, ...]
 
@@ -59,11 +59,10 @@ def run(
         operands[0] = operands[0].clone(memory_format=torch.contiguous_format)
     geometry = tuple([(x.shape, x.stride()) for x in operands])
     layout = _layout(program, dtype, geometry, batch, tuple(targets), steps)
-    outputs = [torch.empty(shape, dtype=dtype, device="cpu") for shape in layout.shapes]
+    outputs = [empty(shape, dtype) for shape in layout.shapes]
     if steps is not None:
         outputs[0] = operands[0]
-    words = [layout.address, *[x.data_ptr() for x in (*operands, *outputs)]]
-    threads.launch(layout.kernel, words, layout.blocks, layout.cycles)
+    threads.launch(layout.kernel, layout.address, operands + outputs, layout.work)
     pairs = zip(outputs, layout.final_shapes, strict=True)
     return [y if shape is None else y.sum_to_size(shape) for y, shape in pairs]
 
@@ -117,15 +116,15 @@ def _layout(
     )
     claim = max(1, _CLAIM_CYCLES // (assembly.cycles * len(steps)))
     counts = [len(sizes), assembly.vectors, len(assembly.constants), len(assembly.instructions)]
+    memory = whole_pages((assembly.vectors + 2 * len(sizes) + 2) * VECTOR_BYTES)
     pointers = [array.ctypes.data for array in arrays]
-    words = [blocks, claim, run, len(steps), *counts, *pointers, steps.start, steps.step]
+    words = [blocks, claim, run, len(steps), *counts, *pointers, steps.start, steps.step, memory]
     header = np.array(words, np.int64)
     return Layout(
         compiled(machine, dtype),
         header.ctypes.data,
         (header, *arrays),
-        blocks,
-        blocks * assembly.cycles * len(steps),
+        threads.Work(blocks, blocks * assembly.cycles * len(steps), memory),
         tuple(shapes),
         tuple(None if a == b else b for a, b in zip(shapes, finals, strict=True)),
     )

@@ -15,7 +15,7 @@ from numba.extending import (
     type_callable,
 )
 
-from .vectors import VectorType, as_vector, call, splat
+from .vectors import VectorType, as_vector, call, mask_of_first
 
 Matrix = Any
 """In annotations: a `MatrixType` value."""
@@ -39,6 +39,7 @@ class _Model(models.StructModel):
 
 
 make_attribute_wrapper(MatrixType, "address", "address")
+make_attribute_wrapper(MatrixType, "down", "down")
 
 
 @intrinsic
@@ -101,63 +102,81 @@ integers_at = _pointer_cast(lambda like: types.int64)
 
 
 @intrinsic
-def fetch_add(_: Any, counter: Any, amount: Any) -> Any:
-    """Adds to ``counter[0]`` atomically, and returns its earlier value."""
-    signature = types.int64(counter, types.int64)
-    return signature, lambda c, builder, s, args: builder.atomic_rmw("add", *args, "monotonic")
+def fetch_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
+    """Adds to ``counters[index]`` atomically, and returns its earlier value."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+        return builder.atomic_rmw("add", builder.gep(args[0], [args[1]]), args[2], "monotonic")
+
+    return types.int64(counters, types.int64, types.int64), emit
 
 
-def _masked(builder: Any, kind: VectorType, address: ir.Value, count: ir.Value) -> list[ir.Value]:
+def _read(builder: Any, kind: VectorType, address: ir.Value, count: ir.Value) -> ir.Value:
+    name = f"llvm.masked.load.{kind.suffix}.p0"
+    return call(builder, name, kind.llvm, *_access(builder, kind, address, count), kind.llvm(None))
+
+
+def _write(builder: Any, kind: VectorType, value: Any, address: ir.Value, count: ir.Value) -> None:
+    name = f"llvm.masked.store.{kind.suffix}.p0"
+    call(builder, name, ir.VoidType(), value, *_access(builder, kind, address, count))
+
+
+def _access(builder: Any, kind: VectorType, address: ir.Value, count: ir.Value) -> list[ir.Value]:
     """The pointer, alignment and mask of an access to the first `count` lanes."""
-    order = ir.VectorType(ir.IntType(32), kind.lanes)(list(range(kind.lanes)))
-    limit = splat(builder, builder.trunc(count, ir.IntType(32)), kind.lanes)
     pointer = builder.inttoptr(address, kind.llvm.as_pointer())
-    return [pointer, ir.IntType(32)(kind.bits // 8), builder.icmp_signed("<", order, limit)]
+    return [pointer, ir.IntType(32)(kind.bits // 8), mask_of_first(builder, kind, count)]
 
 
 @intrinsic
 def read(_: Any, like: Any, address: Any, count: Any) -> Any:
     """Up to `count` consecutive numbers as a vector, filled up with zeros."""
-    kind = like.vector
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        access = _masked(builder, kind, *args[1:])
-        name = f"llvm.masked.load.{kind.suffix}.p0"
-        return call(builder, name, kind.llvm, *access, kind.llvm(None))
-
-    return kind(like, types.int64, types.int64), emit
+    signature = like.vector(like, types.int64, types.int64)
+    return signature, lambda c, builder, s, args: _read(builder, like.vector, *args[1:])
 
 
 @intrinsic
 def write(_: Any, value: Any, address: Any, count: Any) -> Any:
     """Stores up to `count` lanes as consecutive numbers."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        access = _masked(builder, value, *args[1:])
-        call(builder, f"llvm.masked.store.{value.suffix}.p0", ir.VoidType(), args[0], *access)
-        return context.get_dummy_value()
-
-    return types.none(value, types.int64, types.int64), emit
+    signature = types.none(value, types.int64, types.int64)
+    return signature, lambda c, builder, s, args: _write(builder, value, *args)
 
 
-@intrinsic
-def transpose_tile(_: Any, tile: Any) -> Any:
-    """Exchanges lanes and columns in a row of as many vectors as there are lanes."""
-    width = tile.vector.lanes
+def _transposed(builder: Any, rows: list[ir.Value]) -> list[ir.Value]:
+    width = len(rows)
     half = width // 2
+    zips = [[start + k // 2 + k % 2 * width for k in range(width)] for start in (0, half)]
+    masks = [ir.VectorType(ir.IntType(32), width)(order) for order in zips]
+    # Each perfect shuffle rotates the bits of (row, lane) by one place.
+    for _ in range(half.bit_length()):
+        pairs = zip(rows[:half], rows[half:], strict=True)
+        rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
+    return rows
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        index = ir.ArrayType(cgutils.intp_t, 2)
-        slots = [_entry(builder, tile, args[0], index([0, j])) for j in range(width)]
-        rows = [builder.load(slot) for slot in slots]
-        zips = [[s + k // 2 + k % 2 * width for k in range(width)] for s in (0, half)]
-        masks = [ir.VectorType(ir.IntType(32), width)(order) for order in zips]
-        # Each perfect shuffle rotates the bits of (column, lane) by one place.
-        for _ in range(half.bit_length()):
-            pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
-        for row, slot in zip(rows, slots, strict=True):
-            builder.store(row, slot)
-        return context.get_dummy_value()
 
-    return types.none(tile), emit
+def _tile_transfer(into_lanes: bool) -> Any:
+    """Moves `count` numbers at `offset` from each lane's address, to or from ``view[index]`` on."""
+
+    def typer(_: Any, view: Any, index: Any, addresses: Any, offset: Any, count: Any) -> Any:
+        kind = view.vector
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            first = _entry(builder, view, *args[:2])
+            lanes = [[cgutils.intp_t(lane)] for lane in range(kind.lanes)]
+            slots = [builder.gep(first, lane) for lane in lanes]
+            places = [builder.add(builder.load(builder.gep(args[2], i)), args[3]) for i in lanes]
+            if into_lanes:
+                rows = [_read(builder, kind, place, args[4]) for place in places]
+                for row, slot in zip(_transposed(builder, rows), slots, strict=True):
+                    builder.store(row, slot)
+            else:
+                rows = _transposed(builder, [builder.load(slot) for slot in slots])
+                for row, place in zip(rows, places, strict=True):
+                    _write(builder, kind, row, place, args[4])
+
+        return types.none(view, index, addresses, types.int64, types.int64), emit
+
+    return intrinsic(typer)
+
+
+gather = _tile_transfer(into_lanes=True)
+scatter = _tile_transfer(into_lanes=False)

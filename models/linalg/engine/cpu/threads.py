@@ -9,9 +9,12 @@ import ctypes
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch import Tensor
+
+from .allocation import scratch
 
 # Waking the other threads costs about as much as this many cycles of work.
 _WORTH_SHARING = 40_000
@@ -34,17 +37,25 @@ if hasattr(os, "register_at_fork"):
 _Kernel = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
-def launch(kernel: Any, words: Sequence[int], tasks: int, cycles: int) -> None:
-    """Calls `kernel` on every thread, with a pointer to a shared counter followed by `words`.
+class Work(NamedTuple):
+    """The number of tasks, a rough cost of all of them, and the scratch memory of one thread."""
 
-    Args:
-        kernel: A compiled function that claims tasks from the counter until none is left.
-        words: Its arguments, as 64-bit integers.
-        tasks: How many there are.
-        cycles: A rough cost of all of them together.
+    tasks: int
+    cycles: int
+    bytes: int
+
+
+def launch(kernel: Any, layout: int, tensors: Sequence[Tensor], work: Work) -> None:
+    """Calls a compiled function on every thread, until they have claimed all of its tasks.
+
+    Its argument points to 64-bit integers: a counter for tasks, one for threads, the address
+    `layout`, that of the threads' scratch memory, and those of `tensors`.
     """
-    job = (ctypes.c_int64 * (len(words) + 1))(0, *words)
-    threads = torch.get_num_threads() if tasks > 1 and cycles > _WORTH_SHARING else 1
+    threads = torch.get_num_threads() if work.tasks > 1 and work.cycles > _WORTH_SHARING else 1
+    memory = scratch(work.bytes * min(threads, work.tasks))
+    job = (ctypes.c_int64 * (len(tensors) + 4))(
+        0, 0, layout, memory, *[x.data_ptr() for x in tensors]
+    )
     if threads == 1:
         _Kernel(kernel.address)(job)
     elif _parallel is not None:

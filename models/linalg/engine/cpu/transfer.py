@@ -1,52 +1,84 @@
-"""Moves a block of matrices between a tensor, where each is contiguous, and the lanes."""
+"""Moves a block of matrices between a tensor, where each is contiguous, and the lanes.
+
+A matrix in the lanes is `rows` runs of `columns` consecutive vectors, with room after each run up
+to a whole tile.
+"""
 
 from .compiler import routine
-from .memory import Matrix, Pointer, numbers_at, read, transpose_tile, write
-from .vectors import VECTOR_BYTES, full, lanes
+from .memory import Matrix, Pointer, gather, numbers_at, scatter
+from .vectors import VECTOR_BYTES, first_lanes, lane_sum, lanes, where
 
 
 @routine
-def load(out: Matrix, rows: int, columns: int, addresses: Pointer, tile: Matrix) -> None:
-    """Reads each lane's matrix from its address."""
-    width, size = lanes(out), rows * columns
-    shared = True
-    for lane in range(width):
-        shared &= addresses[lane] == addresses[0]
-    if shared:
-        source = numbers_at(out, addresses[0])
-        for i in range(rows):
-            for j in range(columns):
-                out[i, j] = source[i * columns + j]
-        return
-    i = j = 0
-    for start in range(0, size, width):
-        offset = start // width * VECTOR_BYTES
-        for lane in range(width):
-            tile[0, lane] = read(out, addresses[lane] + offset, size - start)
-        transpose_tile(tile)
-        for k in range(min(width, size - start)):
-            out[i, j] = tile[0, k]
-            i, j = (i, j + 1) if j + 1 < columns else (i + 1, 0)
-
-
-@routine
-def store(
-    x: Matrix, rows: int, columns: int, addresses: Pointer, tile: Matrix, used: int, summed: bool
+def count_out(
+    index: Pointer, first: int, used: int, sizes: Pointer, ndim: int, like: Matrix
 ) -> None:
-    """Writes the first `used` lanes' matrices to their addresses, or their sum to the first."""
-    width, size = lanes(x), rows * columns
-    i = j = 0
-    for start in range(0, size, width):
-        offset = start // width * VECTOR_BYTES
-        for k in range(min(width, size - start)):
-            tile[0, k] = x[i, j]
-            i, j = (i, j + 1) if j + 1 < columns else (i + 1, 0)
-        transpose_tile(tile)
-        if summed:
-            total = full(x, 0.0)
-            for lane in range(used):
-                total += tile[0, lane]
-            write(total, addresses[0] + offset, size - start)
+    """Each lane's position along each axis of the batch. Unused lanes repeat the last one."""
+    width, wraps = lanes(like), False
+    for axis in range(ndim - 1, -1, -1):
+        first, position = divmod(first, sizes[axis]) if axis else (0, first)
+        last_step = used - 1 if axis == ndim - 1 else 0
+        wraps |= position + last_step >= sizes[axis]
+        for lane in range(width):
+            index[axis * width + lane] = position + min(lane, last_step)
+    for lane in range(1, width if wraps else 0):
+        carry = 1 if lane < used else 0
+        for axis in range(ndim - 1, -1, -1):
+            position = index[axis * width + lane - 1] + carry
+            carry = 1 if position == sizes[axis] else 0
+            index[axis * width + lane] = 0 if carry else position
+
+
+@routine
+def locate(
+    addresses: Pointer,
+    origin: int,
+    index: Pointer,
+    strides: Pointer,
+    own: int,
+    ndim: int,
+    like: Matrix,
+) -> None:
+    """Each lane's address in the tensor whose strides start at `own`."""
+    width = lanes(like)
+    for lane in range(width):
+        addresses[lane] = origin
+    for axis in range(ndim):
+        stride = strides[own + axis]
+        for lane in range(width if stride else 0):
+            addresses[lane] += index[axis * width + lane] * stride
+
+
+@routine
+def load(out: Matrix, rows: int, columns: int, addresses: Pointer) -> None:
+    """Reads each lane's matrix from its address."""
+    width, differences = lanes(out), 0
+    for lane in range(width):
+        differences |= addresses[lane] ^ addresses[0]
+    shared = numbers_at(out, addresses[0])
+    for i in range(rows):
+        if differences:
+            for j in range(0, columns, width):
+                offset = (i * columns + j) * (VECTOR_BYTES // width)
+                gather(out, (i, j), addresses, offset, columns - j)
         else:
-            for lane in range(used):
-                write(tile[0, lane], addresses[lane] + offset, size - start)
+            for j in range(columns):
+                out[i, j] = shared[i * columns + j]
+
+
+@routine
+def store(x: Matrix, rows: int, columns: int, addresses: Pointer) -> None:
+    """Writes each lane's matrix to its address."""
+    width = lanes(x)
+    for i in range(rows):
+        for j in range(0, columns, width):
+            scatter(x, (i, j), addresses, (i * columns + j) * (VECTOR_BYTES // width), columns - j)
+
+
+@routine
+def store_sum(x: Matrix, rows: int, columns: int, address: int, used: int) -> None:
+    """Writes the sum of the first `used` lanes' matrices."""
+    target, mask = numbers_at(x, address), first_lanes(x, used)
+    for i in range(rows):
+        for j in range(columns):
+            target[i * columns + j] = lane_sum(where(mask, x[i, j], 0.0))

@@ -184,6 +184,19 @@ def full(_: Any, like: Any, value: Any) -> Any:
     return kind(like, value), lambda c, b, s, args: as_vector(c, b, kind, value, args[1])
 
 
+def mask_of_first(builder: ir.IRBuilder, kind: VectorType, count: ir.Value) -> ir.Value:
+    order = ir.VectorType(ir.IntType(32), kind.lanes)(list(range(kind.lanes)))
+    limit = splat(builder, builder.trunc(count, ir.IntType(32)), kind.lanes)
+    return builder.icmp_signed("<", order, limit)
+
+
+@intrinsic
+def first_lanes(_: Any, like: Any, count: Any) -> Any:
+    """The mask of the first `count` lanes of a matrix's vectors."""
+    signature = MaskType(like.vector.lanes)(like, types.int64)
+    return signature, lambda c, builder, s, args: mask_of_first(builder, like.vector, args[1])
+
+
 def _type_constant(result: types.Type, value: Callable[[VectorType], float]) -> Any:
     def typer(_: Any, like: Any) -> Any:
         number = value(getattr(like, "vector", like))
