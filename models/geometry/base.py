@@ -135,6 +135,9 @@ class Manifold(ABC):
 
     # What follows has working defaults. A manifold overrides them for speed or accuracy.
 
+    def squared_dist(self, x: Tensor, y: Tensor) -> Tensor:
+        return self.dist(x, y).square()
+
     def exp_origin(self, u: Tensor) -> Tensor:
         """`expmap` at the origin."""
         return self.expmap(self.origin(u.dtype, u.device), u)
@@ -150,18 +153,16 @@ class Manifold(ABC):
         """
         return self.from_coordinates(self.to_coordinates(u) * factors)
 
-    def centred_log(self, x: Tensor, mean: Tensor) -> Tensor:
-        """The first half of a norm: the tangent at the origin that stands for `x` about `mean`."""
-        return self.log_origin(self.translate(x, mean, None))
+    def affine(self, x: Tensor, mean: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
+        """Lines 3 to 5 of Algorithms 1 and 3: centres, scales and shifts. Overrides only fuse it."""
+        u = self.rescale(self.log_origin(self.translate(x, mean, None)), factors)
+        return self.translate(self.exp_origin(u), None, shift)
 
-    def scaled_exp(self, u: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
-        """The second half: `rescale`, `exp_origin` and `translate`."""
-        x = self.exp_origin(self.rescale(u, factors))
-        return x if shift is None else self.translate(x, None, shift)
-
-    def rectify(self, u: Tensor) -> Tensor:
-        """Zeroes the negative coordinates of a tangent at the origin."""
-        return self.from_coordinates(self.to_coordinates(u).relu())
+    def relu(self, x: Tensor) -> Tensor:
+        """Zeroes the negative coordinates of `log_origin`."""
+        return self.exp_origin(
+            self.from_coordinates(self.to_coordinates(self.log_origin(x)).relu())
+        )
 
     def fold(self, first: Tensor, points: Tensor, steps: Tensor) -> Tensor:
         """From `first`, goes the fractions `steps` of the way to each of `points` in turn."""

@@ -22,6 +22,9 @@ class Euclidean(VectorSpace):
     def dist(self, x: Tensor, y: Tensor) -> Tensor:
         return (y - x).abs()
 
+    def squared_dist(self, x: Tensor, y: Tensor) -> Tensor:
+        return (y - x).square()
+
     def to_coordinates(self, u: Tensor) -> Tensor:
         return u.unsqueeze(-1)
 

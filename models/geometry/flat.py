@@ -13,7 +13,8 @@ from .means import ESTIMATORS, Estimator, Pool
 
 class _Average(Estimator):
     def statistics(self, manifold: Manifold, points: Tensor, pool: Pool) -> Tensor:
-        return pool.average(points)
+        assert isinstance(manifold, VectorSpace)
+        return manifold.average(points, pool)
 
 
 class VectorSpace(Manifold):
@@ -48,6 +49,10 @@ class VectorSpace(Manifold):
 
     def log_origin(self, x: Tensor) -> Tensor:
         return x
+
+    def average(self, points: Tensor, pool: Pool) -> Tensor:
+        """The mean of each set."""
+        return pool.average(points)
 
     def convolve(self, x: Tensor, windows: Tensor, weights: Tensor, method: str) -> Tensor:
         count, size = windows.shape

@@ -49,11 +49,8 @@ class MatrixManifold(Manifold):
     def rescale(self, u: Tensor, factors: Tensor) -> Tensor:
         return _product(u, self._entry_factors(factors))
 
-    def rectify(self, u: Tensor) -> Tensor:
-        if self._mirror > 0:
-            return u.relu()
-        lower = u.tril(-1).relu()
-        return lower - lower.mT
+    def relu(self, x: Tensor) -> Tensor:
+        return self.exp_origin(self.log_origin(x).relu()) if self._mirror > 0 else super().relu(x)
 
     def dot(self, u: Tensor, v: Tensor) -> Tensor:
         return _dot(u, v)

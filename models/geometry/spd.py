@@ -64,13 +64,9 @@ class SPD(MatrixManifold):
     def log_origin(self, x: Tensor) -> Tensor:
         return logm(x)
 
-    def centred_log(self, x: Tensor, mean: Tensor) -> Tensor:
-        return _congruent_log(invsqrtm(mean), x)
-
-    def scaled_exp(self, u: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
-        if shift is None:
-            return super().scaled_exp(u, factors, shift)
-        return _congruent_exp(expm(0.5 * shift), u, self._entry_factors(factors))
+    def affine(self, x: Tensor, mean: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
+        bias = self.origin(x.dtype, x.device) if shift is None else expm(0.5 * shift)
+        return _affine(x, invsqrtm(mean), self._entry_factors(factors), bias)
 
     def rough_mean(self, points: Tensor, pool: Pool) -> tuple[Tensor, Tensor]:
         return spd_karcher.rough_mean(points, pool)
@@ -113,11 +109,7 @@ def _transp(x: Expr, y: Expr, u: Expr) -> Expr:
     return sandwich(midpoint @ inverse(x.symmetric()), u.symmetric())
 
 
-@formula(2, 2)
-def _congruent_log(g: Expr, x: Expr) -> Expr:
-    return spectrum(sandwich(g, x.symmetric())).map(lambda v: v.positive().log())
-
-
-@formula(2, 2, 2)
-def _congruent_exp(g: Expr, u: Expr, factors: Expr) -> Expr:
-    return sandwich(g, spectrum(u * factors).map(lambda v: v.exp()))
+@formula(2, 2, 2, 2)
+def _affine(x: Expr, whitener: Expr, factors: Expr, bias: Expr) -> Expr:
+    u = spectrum(sandwich(whitener, x.symmetric())).map(lambda v: v.positive().log())
+    return sandwich(bias, spectrum(u * factors).map(lambda v: v.exp()))

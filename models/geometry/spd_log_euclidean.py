@@ -10,21 +10,20 @@ from ..linalg.engine import Expr, formula
 from .base import Manifold
 from .flat import VectorSpace
 from .matrix import MatrixManifold
-from .means import Estimator
+from .means import Estimator, Pool
 
 
 class Symmetric(VectorSpace, MatrixManifold):
     """The n x n symmetric matrices: the logarithms of SPD ones."""
 
-    # torch broadcasts and reduces over a few trailing entries several times slower than this.
+    # torch broadcasts and reduces over a few trailing entries several times slower than a formula.
 
-    def centred_log(self, x: Tensor, mean: Tensor) -> Tensor:
-        return _difference(x, mean)
+    def average(self, points: Tensor, pool: Pool) -> Tensor:
+        return pool.total(_weighted.summed(points, pool.weights))
 
-    def scaled_exp(self, u: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
-        if shift is None:
-            return self.rescale(u, factors)
-        return _affine(u, self._entry_factors(factors), shift)
+    def affine(self, x: Tensor, mean: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
+        shift = self.origin(x.dtype, x.device) if shift is None else shift
+        return _affine(x, mean, self._entry_factors(factors), shift)
 
 
 class SPDLogEuclidean(MatrixManifold):
@@ -67,11 +66,11 @@ class SPDLogEuclidean(MatrixManifold):
         return expm(self.chart.translate(self.to_chart(x), source, shift))
 
 
-@formula(2, 2)
-def _difference(x: Expr, y: Expr) -> Expr:
-    return x - y
+@formula(2, 0)
+def _weighted(x: Expr, weight: Expr) -> Expr:
+    return x * weight
 
 
-@formula(2, 2, 2)
-def _affine(u: Expr, factor: Expr, shift: Expr) -> Expr:
-    return u * factor + shift
+@formula(2, 2, 2, 2)
+def _affine(x: Expr, mean: Expr, factor: Expr, shift: Expr) -> Expr:
+    return (x - mean) * factor + shift

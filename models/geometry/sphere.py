@@ -68,11 +68,12 @@ class Sphere(Manifold):
         return matmul(self.checked(x)[0].unsqueeze(-2), g.mT).squeeze(-2)
 
     def translate(self, x: Tensor, source: Tensor | None, shift: Tensor | None) -> Tensor:
-        # Reflections along two unit vectors make a rotation by twice the angle between them.
-        origin = self.origin(x.dtype, x.device)
-        first = origin if source is None else _halfway(source, origin, self._pivot(x))
-        second = origin if shift is None else _expmap(origin, 0.5 * shift)
-        return _reflect_twice(x, first, second)
+        return _reflect_twice(x, *self._mirrors(x, source, shift))
+
+    def affine(self, x: Tensor, mean: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
+        mirrors, origin = self._mirrors(x, mean, shift), self.origin(x.dtype, x.device)
+        scaling = self._padded(factors), self._pivot(x), largest_angle(x.dtype)
+        return _affine(x, origin, *mirrors, *scaling)
 
     def to_coordinates(self, u: Tensor) -> Tensor:
         return _reflect(*self.checked(u), self._pivot(u))[..., :-1]
@@ -81,11 +82,10 @@ class Sphere(Manifold):
         return _reflect(torch.nn.functional.pad(coordinates, (0, 1)), self._pivot(coordinates))
 
     def rescale(self, u: Tensor, factors: Tensor) -> Tensor:
-        padded = torch.nn.functional.pad(factors.expand(*factors.shape[:-1], self.n), (0, 1))
-        return _rescale(u, padded, self._pivot(u), largest_angle(u.dtype))
+        return _rescale(u, self._padded(factors), self._pivot(u), largest_angle(u.dtype))
 
-    def rectify(self, u: Tensor) -> Tensor:
-        return _rectify(u, self._pivot(u))
+    def relu(self, x: Tensor) -> Tensor:
+        return _relu(x, self.origin(x.dtype, x.device), self._pivot(x))
 
     def dot(self, u: Tensor, v: Tensor) -> Tensor:
         return _dot(u, v)
@@ -102,6 +102,19 @@ class Sphere(Manifold):
 
     def local_model(self, base: Tensor, points: Tensor, weights: Tensor) -> LocalModel:
         return _SphereModel(self, base, points, weights)
+
+    def _mirrors(
+        self, like: Tensor, source: Tensor | None, shift: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Reflections along two unit vectors make a rotation by twice the angle between them."""
+        origin = self.origin(like.dtype, like.device)
+        return (
+            origin if source is None else _halfway(source, origin, self._pivot(like)),
+            origin if shift is None else _expmap(origin, 0.5 * shift),
+        )
+
+    def _padded(self, factors: Tensor) -> Tensor:
+        return torch.nn.functional.pad(factors.expand(*factors.shape[:-1], self.n), (0, 1))
 
     def _pivot(self, like: Tensor) -> Tensor:
         return _pivot(self.n + 1, like.dtype, like.device)
@@ -152,7 +165,7 @@ def _exp(x: Expr, u: Expr) -> Expr:
     return cos * x + where(small, 1 - squared / 6, angle.sin() / angle) * u
 
 
-def _log(x: Expr, y: Expr, scale: Expr) -> Expr:
+def _log(x: Expr, y: Expr, scale: Expr | float = 1) -> Expr:
     cos = (x * y).sum()
     # Subtracting the nearer of x and -x is exact, so the rest keeps its relative accuracy.
     across = _rejection(x, y - where(cos < 0, -1, 1) * x)
@@ -197,17 +210,26 @@ def _reflect_twice(x: Expr, first: Expr, second: Expr) -> Expr:
     return _reflected(_reflected(x, first), second)
 
 
-@formula(1, 1, 1, 0, out=1)
-def _rescale(u: Expr, factors: Expr, pivot: Expr, limit: Expr) -> Expr:
+def _rescaled(u: Expr, factors: Expr, pivot: Expr, limit: Expr) -> Expr:
     coordinates = _reflected(u, pivot) * factors
     return _reflected(coordinates, pivot) * (limit / _length(coordinates).clamp(limit))
 
 
-@formula(1, 1, out=1)
-def _rectify(u: Expr, pivot: Expr) -> Expr:
-    return _reflected(_reflected(u, pivot).clamp(0), pivot)
+@formula(1, 1, 1, 1, 1, 1, 0, out=1)
+def _affine(
+    x: Expr, origin: Expr, first: Expr, second: Expr, factors: Expr, pivot: Expr, limit: Expr
+) -> Expr:
+    # Between the mirrors the mean lies opposite the origin.
+    u = _rescaled(_log(-origin, _reflected(x, first)), factors, pivot, limit)
+    return _reflected(_exp(-origin, u), second)
 
 
+@formula(1, 1, 1, out=1)
+def _relu(x: Expr, origin: Expr, pivot: Expr) -> Expr:
+    return _exp(origin, _reflected(_reflected(_log(origin, x), pivot).clamp(0), pivot))
+
+
+_rescale = formula(1, 1, 1, 0, out=1)(_rescaled)
 _expmap = formula(1, 1, out=1)(_exp)
 _scaled_log = formula(1, 1, 0, out=1)(_log)
 _project = formula(1, 1, out=1)(_rejection)

@@ -13,5 +13,5 @@ class TangentReLU(ManifoldLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         """Maps points to points, with any leading shape."""
-        u = self.space.log_origin(self.enter(*self.manifold.checked(x)))
-        return self.manifold.from_chart(self.space.exp_origin(self.space.rectify(u)))
+        points = self.enter(*self.manifold.checked(x))
+        return self.manifold.from_chart(self.space.relu(points))

@@ -102,15 +102,15 @@ class ManifoldNorm(ManifoldLayer, ABC):
         shift = (
             None if self.bias is None else space.from_coordinates(self._spread(self.bias, points))
         )
-        if self.log_scale is None and not self.normalize_variance:
-            return self.manifold.from_chart(space.translate(points, mean, shift)).reshape(x.shape)
-
-        u = space.centred_log(points, mean)
-        factors = 1.0 if self.log_scale is None else self._spread(self.log_scale, points).exp()
+        factors = None if self.log_scale is None else self._spread(self.log_scale, points).exp()
         if self.normalize_variance:
-            variance = self._variance(space.dot(u, u), pool)
-            factors = factors * (variance + self.eps).rsqrt().unsqueeze(-1)
-        points = space.scaled_exp(u, torch.as_tensor(factors), shift)
+            variance = self._variance(space.squared_dist(mean, points), pool)
+            precision = (variance + self.eps).rsqrt().unsqueeze(-1)
+            factors = precision if factors is None else factors * precision
+        if factors is None:
+            points = space.translate(points, mean, shift)
+        else:
+            points = space.affine(points, mean, factors, shift)
         return self.manifold.from_chart(points).reshape(x.shape)
 
     @abstractmethod

@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from types import ModuleType
 
+import torch
 from torch import Tensor
 
 from . import plain
@@ -84,7 +85,9 @@ def numba_allowed(x: Tensor) -> bool:
 def _on_machine(backend: str, program: Program, x: Tensor, batch: Dims) -> bool:
     if backend not in _WITH_NUMBA or not x.is_cpu or 0 in batch:
         return False
-    return backend == "numba" or kernels("cpu").suits(program, batch, x.dtype)
+    return backend == "numba" or kernels("cpu").suits(
+        program, batch, x.dtype, torch.get_num_threads()
+    )
 
 
 @cache

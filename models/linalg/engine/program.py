@@ -10,6 +10,9 @@ from .gradient import gradients, in_order
 
 Dims = tuple[int, ...]
 
+# Operations that only look at their argument another way.
+VIEWS = ("transpose", "expand", "diagonal", "first", "second")
+
 
 class Step(NamedTuple):
     """An operation on the results of earlier steps, which `args` name by position."""

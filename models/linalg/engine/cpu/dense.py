@@ -3,14 +3,15 @@
 import math
 
 from .compiler import inlined, routine
+from .instructions import Triangle
 from .memory import Matrix
 from .vectors import Vector, full, sqrt, where
 
 Four = tuple[Vector, Vector, Vector, Vector]
 Indices = tuple[int, int, int, int]
 
-# This many columns of the right factor stay in the second-level cache while the left one streams by.
-_PANEL = 24
+# Four rows of this depth stay in the first-level cache, and a panel of the right factor in the second.
+_DEPTH, _PANEL = 64, 64
 
 
 @inlined
@@ -38,26 +39,44 @@ def _put(out: Matrix, i: int, js: Indices, row: Four) -> None:
 
 @routine
 def matmul(
-    out: Matrix, a: Matrix, b: Matrix, rows: int, columns: int, inner: int, symmetric: bool
+    out: Matrix,
+    a: Matrix,
+    b: Matrix,
+    rows: int,
+    columns: int,
+    inner: int,
+    symmetric: bool,
+    a_triangle: int,
+    b_triangle: int,
 ) -> None:
     """``out = a @ b``, in tiles of 4 x 4 that stay in registers."""
     zero = full(out, 0.0)
-    for panel in range(0, columns, _PANEL):
-        for i in range(panel if symmetric else 0, rows, 4):
-            i0, i1, i2, i3 = _four_from(i, rows)
-            for j in range(panel, min(panel + _PANEL, i + 1 if symmetric else columns), 4):
-                js = _four_from(j, columns)
-                s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
-                for k in range(inner):
-                    row = _get(b, k, js)
-                    s0 = _add_scaled(s0, a[i0, k], row)
-                    s1 = _add_scaled(s1, a[i1, k], row)
-                    s2 = _add_scaled(s2, a[i2, k], row)
-                    s3 = _add_scaled(s3, a[i3, k], row)
-                _put(out, i0, js, s0)
-                _put(out, i1, js, s1)
-                _put(out, i2, js, s2)
-                _put(out, i3, js, s3)
+    for depth in range(0, inner, _DEPTH):
+        for panel in range(0, columns, _PANEL):
+            for i in range(panel if symmetric else 0, rows, 4):
+                i0, i1, i2, i3 = _four_from(i, rows)
+                start = max(depth, i if a_triangle == Triangle.UPPER else 0)
+                stop = min(depth + _DEPTH, i3 + 1 if a_triangle == Triangle.LOWER else inner)
+                for j in range(panel, min(panel + _PANEL, i + 1 if symmetric else columns), 4):
+                    js = _four_from(j, columns)
+                    first = max(start, j if b_triangle == Triangle.LOWER else 0)
+                    end = min(stop, js[3] + 1 if b_triangle == Triangle.UPPER else inner)
+                    s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+                    if depth:
+                        if first >= end:
+                            continue
+                        s0, s1 = _get(out, i0, js), _get(out, i1, js)
+                        s2, s3 = _get(out, i2, js), _get(out, i3, js)
+                    for k in range(first, end):
+                        row = _get(b, k, js)
+                        s0 = _add_scaled(s0, a[i0, k], row)
+                        s1 = _add_scaled(s1, a[i1, k], row)
+                        s2 = _add_scaled(s2, a[i2, k], row)
+                        s3 = _add_scaled(s3, a[i3, k], row)
+                    _put(out, i0, js, s0)
+                    _put(out, i1, js, s1)
+                    _put(out, i2, js, s2)
+                    _put(out, i3, js, s3)
     if symmetric:
         for i in range(rows):
             for j in range(i):

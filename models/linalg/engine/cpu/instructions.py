@@ -1,7 +1,8 @@
 """What the assembler and the machine agree on.
 
 An instruction is `WIDTH` integers: the operation, rows, columns, one more number, and then four
-views (the result and three arguments), each an offset and two strides in bytes.
+views (the result and three arguments), each an offset and two strides in bytes. A product
+has no third argument, and ends with its factors' triangles.
 """
 
 from enum import IntEnum
@@ -10,7 +11,7 @@ WIDTH = 16
 
 
 class Op(IntEnum):
-    """Operations. Those that a formula can name have that name, in capitals."""
+    """Operations. Those that a formula can name have that name. Their order groups them."""
 
     ADD = 0
     SUB = 1
@@ -20,14 +21,14 @@ class Op(IntEnum):
     MAXIMUM = 5
     LESS = 6
     WHERE = 7
-    SYMMETRIC = 8
-    SQRT = 9
-    LOG = 10
-    EXP = 11
-    POW = 12
-    SIN = 13
-    COS = 14
-    ATAN2 = 15
+    SQRT = 8
+    LOG = 9
+    EXP = 10
+    POW = 11
+    SIN = 12
+    COS = 13
+    ATAN2 = 14
+    SYMMETRIC = 15
     IDENTITY = 16
     SUM = 17
     MAX = 18
@@ -38,3 +39,11 @@ class Op(IntEnum):
     INPUT = 23
     OUTPUT = 24
     OUTPUT_SUM = 25
+
+
+class Triangle(IntEnum):
+    """Where a factor of a product can be other than zero."""
+
+    LOWER = -1
+    FULL = 0
+    UPPER = 1

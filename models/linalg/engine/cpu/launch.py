@@ -11,15 +11,16 @@ from torch import Tensor
 
 from ..program import Dims, Program
 from ..strides import merge_axes, packed, leading_strides
-from . import threads
+from . import cost, threads
 from .allocation import empty, whole_pages
 from .assembler import assemble
 from .compiler import compiled
 from .machine import machine
 from .vectors import VECTOR_BYTES
 
-# A thread claims about this many cycles of work at a time.
-_CLAIM_CYCLES = 20_000
+# A thread claims about this many nanoseconds of work at a time.
+_CLAIM = 10_000
+_MOST_SCRATCH = 128 << 20
 
 
 class Layout(NamedTuple):
@@ -40,9 +41,16 @@ class Layout(NamedTuple):
     final_shapes: tuple[Dims | None, ...]
 
 
-def suits(program: Program, batch: Dims, dtype: torch.dtype) -> bool:
-    """Whether the machine is faster than torch."""
-    return program.order <= 32 or math.prod(batch) >= 8
+@lru_cache(maxsize=2048)
+def suits(program: Program, batch: Dims, dtype: torch.dtype, thread_count: int) -> bool:
+    """Whether the machine is faster than torch, which it is unless a few matrices are large."""
+    if assemble(program, (False,) * len(program.outputs)).vectors * VECTOR_BYTES > _MOST_SCRATCH:
+        return False
+    count = math.prod(batch)
+    rounds = math.ceil(count * dtype.itemsize / VECTOR_BYTES / thread_count)
+    call, shared, serial = cost.torch_time(program)
+    torch_time = call + count * (shared / thread_count + serial) * (dtype.itemsize / 4) ** 0.7
+    return rounds * cost.machine_time(program) < torch_time
 
 
 def run(
@@ -114,7 +122,8 @@ def _layout(
         np.array(assembly.instructions, np.int64),
         np.array(assembly.constants, f"f{dtype.itemsize}"),
     )
-    claim = max(1, _CLAIM_CYCLES // (assembly.cycles * len(steps)))
+    block_time = cost.machine_time(program) * len(steps)
+    claim = max(1, _CLAIM // block_time)
     counts = [len(sizes), assembly.vectors, len(assembly.constants), len(assembly.instructions)]
     memory = whole_pages((assembly.vectors + 2 * len(sizes) + 2) * VECTOR_BYTES)
     pointers = [array.ctypes.data for array in arrays]
@@ -124,7 +133,7 @@ def _layout(
         compiled(machine, dtype),
         header.ctypes.data,
         (header, *arrays),
-        threads.Work(blocks, blocks * assembly.cycles * len(steps), memory),
+        threads.Work(blocks, blocks * block_time, memory),
         tuple(shapes),
         tuple(None if a == b else b for a, b in zip(shapes, finals, strict=True)),
     )

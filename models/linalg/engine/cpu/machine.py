@@ -84,7 +84,7 @@ def _compute(
     elif op <= Op.MAX:
         reduce_rows(op, out, a, rows, inner)
     elif op <= Op.SYMMETRIC_MATMUL:
-        matmul(out, a, b, rows, columns, inner, op == Op.SYMMETRIC_MATMUL)
+        matmul(out, a, b, rows, columns, inner, op == Op.SYMMETRIC_MATMUL, row[14], row[15])
     elif op == Op.CHOLESKY:
         cholesky(out, a, columns)
     else:

@@ -52,8 +52,8 @@ def _launch(kernel: object, tensors: list[Tensor], tasks: int, vectors: int, ran
     x, windows, steps = tensors[:3]
     memory = whole_pages(vectors * VECTOR_BYTES)
     layout = np.array([*x.shape, *windows.shape, len(steps), memory, ranges], np.int64)
-    cycles = len(x) * len(windows) * steps.numel() * (40 + 2 * _vectors(x.shape[2], x))
-    work = threads.Work(tasks, cycles, memory)
+    nanoseconds = len(x) * len(windows) * steps.numel() * (20 + 2 * _vectors(x.shape[2], x))
+    work = threads.Work(tasks, nanoseconds, memory)
     threads.launch(compiled(kernel, x.dtype), layout.ctypes.data, tensors, work)
 
 

@@ -16,8 +16,8 @@ from torch import Tensor
 
 from .allocation import scratch
 
-# Waking the other threads costs about as much as this many cycles of work.
-_WORTH_SHARING = 40_000
+# Waking the other threads costs about as much as this many nanoseconds of work.
+_WORTH_SHARING = 12_000
 
 _parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 if _parallel is not None:
@@ -38,10 +38,10 @@ _Kernel = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 class Work(NamedTuple):
-    """The number of tasks, a rough cost of all of them, and the scratch memory of one thread."""
+    """The number of tasks, their rough time in all, and the scratch memory of one thread."""
 
     tasks: int
-    cycles: int
+    nanoseconds: int
     bytes: int
 
 
@@ -51,7 +51,7 @@ def launch(kernel: Any, layout: int, tensors: Sequence[Tensor], work: Work) -> N
     Its argument points to 64-bit integers: a counter for tasks, one for threads, the address
     `layout`, that of the threads' scratch memory, and those of `tensors`.
     """
-    threads = torch.get_num_threads() if work.tasks > 1 and work.cycles > _WORTH_SHARING else 1
+    threads = torch.get_num_threads() if work.tasks > 1 and work.nanoseconds > _WORTH_SHARING else 1
     memory = scratch(work.bytes * min(threads, work.tasks))
     job = (ctypes.c_int64 * (len(tensors) + 4))(
         0, 0, layout, memory, *[x.data_ptr() for x in tensors]

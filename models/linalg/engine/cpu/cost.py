@@ -1,0 +1,61 @@
+"""Rough running times in nanoseconds, to choose between the machine and torch and to share work.
+
+The constants come from timing single operations on a core with AVX-512.
+"""
+
+from functools import lru_cache
+
+from ..program import VIEWS, Program, Step
+
+_PRODUCTS = ("matmul", "symmetric_matmul")
+_MACHINE_PER_ENTRY = {"input": 2.5, "log": 5, "exp": 5, "pow": 10, "sin": 6, "cos": 6, "atan2": 12}
+_TORCH_PER_ENTRY = {"input": 0, "less": 1, "where": 1.5, "symmetric": 1.5, "log": 1, "pow": 4}
+
+
+@lru_cache(maxsize=1024)
+def machine_time(program: Program) -> int:
+    """For one block of matrices on one thread."""
+    total = 2.5 * sum(_entries(program.steps[i]) for i in program.outputs)
+    for step, inner in _work(program):
+        n = step.shape[1]
+        if step.op == "eigh":
+            total += n * n * (22 + 1.5 * n)
+        elif step.op == "cholesky":
+            total += n * n * (3 + 0.2 * n)
+        elif step.op in _PRODUCTS:
+            total += 25 + _entries(step) * inner * (0.2 if step.op == "matmul" else 0.12)
+        else:
+            total += 10 + _entries(step) * inner * _MACHINE_PER_ENTRY.get(step.op, 0.9)
+    return int(total)
+
+
+@lru_cache(maxsize=1024)
+def torch_time(program: Program) -> tuple[float, float, float]:
+    """For a call, and for each matrix: the part that torch spreads over threads, and the rest."""
+    call = shared = serial = 0.0
+    for step, inner in _work(program):
+        n = step.shape[1]
+        call += {"eigh": 60_000, "cholesky": 40_000}.get(step.op, 7_000)
+        if step.op == "eigh":
+            serial += 500 + n * n * (38 + 0.06 * n)
+        elif step.op == "cholesky":
+            serial += 500 + n * n * (6 + 0.01 * n)
+        elif step.op in _PRODUCTS:
+            shared += 60 + _entries(step) * (inner * 0.022 + 1.5 * (step.op != "matmul"))
+        else:
+            shared += 8 + _entries(step) * inner * _TORCH_PER_ENTRY.get(step.op, 0.5)
+    return call, shared, serial
+
+
+def _entries(step: Step) -> int:
+    return step.shape[0] * step.shape[1]
+
+
+def _work(program: Program) -> list[tuple[Step, int]]:
+    """The steps that compute, each with the number of terms that it adds up for an entry."""
+    steps = program.steps
+    return [
+        (step, steps[step.args[0]].shape[1] if step.op in (*_PRODUCTS, "sum", "max") else 1)
+        for step in steps
+        if step.op not in (*VIEWS, "constant")
+    ]
