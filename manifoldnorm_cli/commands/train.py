@@ -21,7 +21,8 @@ def train(
     from ..config.compose import compose, with_config_dir
     from ..config.show import show_config
     from ..console import show_messages
-    from ..launch import run_one, run_sweep
+    from ..launch import run_one
+    from ..sweep import run_sweep
 
     show_messages()
     arguments = with_config_dir(overrides, config_dir)

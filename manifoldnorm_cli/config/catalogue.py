@@ -16,6 +16,6 @@ def choices(group: str, own_folder: Path | None = None) -> dict[str, str]:
 
 
 def _description(path: Path) -> str:
-    lines = path.read_text(encoding="utf-8").splitlines()
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     comments = (line for line in lines if line.startswith("#") and "@package" not in line)
     return next(comments, "").lstrip("# ")

@@ -18,6 +18,8 @@ def as_user_errors() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise UserError(_reword(error)) from error
+    except UnicodeDecodeError as error:
+        raise UserError(f"a config file is not saved as UTF-8: {error}") from error
 
 
 def _reword(error: Exception) -> str:

@@ -28,9 +28,9 @@ class Request:
     @classmethod
     def of(cls, config: DictConfig, hydra: DictConfig) -> "Request":
         """Reads the names and overrides from Hydra's node."""
-        for group in ("data", "model", "norm"):
-            if group not in config:
-                raise UserError(f"{group} cannot be left out")
+        for group, key in (("data", "_target_"), ("model", "_target_"), ("norm", "kind")):
+            if key not in (config.get(group) or {}):
+                raise UserError(f"{group}.{key} is missing: every {group} config needs one")
         own = config.copy()
         with open_dict(own):
             if "hydra" in own:

@@ -1,12 +1,18 @@
-"""Sharing one machine's cores and GPUs between the runs of a parallel sweep."""
+"""Sharing one machine's cores and GPUs between processes."""
 
 import itertools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+
+def world_size() -> int:
+    """How many processes torchrun started for each run; 1 without it."""
+    return int(os.environ.get("WORLD_SIZE", 1))
 
 
 @dataclass(frozen=True)

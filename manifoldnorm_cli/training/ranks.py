@@ -1,7 +1,6 @@
 """Data-parallel training under torchrun. Alone, a process is the only rank and nothing is sent."""
 
 import atexit
-import os
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -12,6 +11,8 @@ from torch import Tensor, nn
 
 from manifoldnorm.data_prep import UserError
 from manifoldnorm.models import synchronize_batch_norms
+
+from .placement import world_size
 
 Value = TypeVar("Value")
 
@@ -26,7 +27,7 @@ class Ranks:
     @classmethod
     def join(cls, device: torch.device) -> "Ranks":
         """Joins the other processes, if torchrun started any."""
-        if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        if world_size() == 1:
             return cls()
         if not dist.is_initialized():
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo")

@@ -9,7 +9,7 @@ from pathlib import Path
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        "manifoldnorm.cli.launch",
+        "manifoldnorm.cli.sweep",
         "manifoldnorm.cli.main",
         "manifoldnorm.cli.training.job",
         "sklearn.model_selection",

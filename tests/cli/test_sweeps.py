@@ -6,6 +6,7 @@ import torch
 from cli.processes import TESTS
 from cli.runs import TWINS, assert_refused, curve, result, run_folders
 
+from manifoldnorm.cli.config.compose import combinations, compose
 from manifoldnorm.cli.training.devices import choose_device
 from manifoldnorm.cli.training.placement import Neighbours
 from manifoldnorm.data_prep.store import available_cores
@@ -31,21 +32,36 @@ def test_a_sweep_and_a_single_command_make_the_same_run(mnorm):
     assert len({tuple(curve(folder)) for folder in run_folders()}) == 2
 
 
-@pytest.mark.parametrize(
-    "launcher", [("launcher=joblib", "hydra.launcher.n_jobs=2"), ("hydra/launcher=submitit_local",)]
-)
-def test_launchers_run_in_other_processes(mnorm, monkeypatch, launcher):
+def test_submitit(mnorm, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", TESTS, prepend=os.pathsep)
+    outcome = mnorm(*TWINS, "-m", "hydra/launcher=submitit_local", "fold=0,12")
+    assert outcome.code == 2
+    assert "fold=12 is out of range" in outcome.err.splitlines()[-1]
+    assert len(finished()) == 1
+
+
+def test_joblib_shares_the_cores_and_outlives_a_killed_worker(mnorm, monkeypatch):
     from joblib.externals.loky import get_reusable_executor
 
     monkeypatch.setenv("PYTHONPATH", TESTS, prepend=os.pathsep)
     monkeypatch.setenv("OMP_NUM_THREADS", str(available_cores()))
-    outcome = mnorm(*TWINS, "-m", *launcher, "fold=0,12")
+    launcher = "launcher=joblib", "hydra.launcher.n_jobs=2"
+    outcome = mnorm(*TWINS, "-m", *launcher, "model.fail=killed,false")
     get_reusable_executor().shutdown()
-    assert outcome.code == 2
-    assert "fold=12 is out of range" in outcome.err.splitlines()[-1]
+    assert outcome.code == 1
+    assert outcome.err.endswith("model.fail=killed: its process was killed\n")
     (record,) = finished()
-    if "launcher=joblib" in launcher:
-        assert record["hardware"]["threads"] <= max(1, available_cores() // 2)
+    assert record["hardware"]["threads"] <= max(1, available_cores() // 2)
+
+
+@pytest.mark.parametrize(("name", "count"), [("table1", 120), ("table2", 40)])
+def test_an_experiment_is_a_grid_that_overrides_narrow(name, count):
+    overrides = [f"experiment={name}"]
+    shared = compose(overrides, sweep=True)
+    assert len(combinations(overrides, shared)) >= count
+    narrowed = combinations([*overrides, "fold=0", "model=manifoldnet"], shared)
+    assert all(compose(run).fold == 0 for run in narrowed)
+    assert 1 <= len(narrowed) <= 3
 
 
 def test_a_run_takes_the_gpu_that_a_finished_neighbour_left(tmp_path, monkeypatch):

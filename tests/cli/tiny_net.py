@@ -1,5 +1,8 @@
 """A network that trains in milliseconds and has every kind of state that a run must carry."""
 
+import os
+import signal
+
 import torch
 from torch import nn
 
@@ -7,7 +10,7 @@ from manifoldnorm.models.networks import FrontEnd, ManifoldNet
 
 
 class TinyNet(nn.Module):
-    def __init__(self, task, *, dropout: float, batch_norm: bool, fail: bool):
+    def __init__(self, task, *, dropout: float, batch_norm: bool, fail: bool | str):
         super().__init__()
         self.fail = fail
         self.layers = nn.Sequential(
@@ -18,6 +21,8 @@ class TinyNet(nn.Module):
         )
 
     def forward(self, samples):
+        if self.fail == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
         if self.fail:
             raise ZeroDivisionError("a fault in the network")
         values = samples / 255 if samples.dtype == torch.uint8 else samples
