@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .errors import UserError
 from .manifest import MANIFEST, StoredPart, read_manifest
+from .parts import is_intact
 
 
 class PreparedSet:
@@ -39,6 +40,12 @@ class PreparedSet:
         """The size of all samples."""
         return sum(part.size for part in self.manifest.parts)
 
+    def verify(self) -> None:
+        """Reads every file, and refuses the set if a checksum has changed."""
+        for part in self.manifest.parts:
+            if not is_intact(part, self.folder):
+                raise self._damaged(part, "damaged")
+
     def read(self, indices: ArrayLike, out: np.ndarray | None = None) -> np.ndarray:
         """Copies the samples at `indices` into `out`, or a new array ``(k, *shape)``.
 
@@ -69,7 +76,7 @@ class PreparedSet:
     def _damaged(self, part: StoredPart, state: str) -> UserError:
         return UserError(
             f"{part.path(self.folder)} ({part.name}) is {state}: "
-            "`mnorm prepare-data` with the same settings repairs it"
+            "`mnorm prepare-data` with the settings that made it repairs it"
         )
 
 

@@ -31,8 +31,9 @@ def description_of(source: Source) -> Recipe | Manifest:
 
 
 def prepare_with_progress(source: Source, root: Path) -> PreparedSet:
-    """Makes or repairs a set."""
+    """Makes or repairs a set. One that comes without its recipe can only be checked."""
     if isinstance(source, PreparedSet):
+        source.verify()
         return source
     with progress_bar() as bar:
         total = sum(part.count for part in source.parts)

@@ -48,3 +48,10 @@ def test_a_newer_version_is_refused_by_name(mnorm, pattern):
     (path,) = Path().glob(pattern)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
     assert_refused(mnorm(*TRAIN), path.name, "format version 2", "upgrade")
+
+
+def test_prepare_data_checks_a_set_that_has_no_sources(mnorm):
+    assert mnorm("prepare-data", *TRAIN[1:]).code == 0
+    path = next(Path("set/parts").glob("*.npy"))
+    path.write_bytes(path.read_bytes()[:-1] + b"\xff")
+    assert_refused(mnorm("prepare-data", *TRAIN[1:]), path.name, "damaged")
