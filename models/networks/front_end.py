@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
-from ..geometry import Euclidean
-from ..layers import ManifoldBatchNorm
 from ..layers.base import check_positive
+from ..layers.pooled_conv import PooledConv
 from ..linalg.engine import Expr, formula
 from ..linalg.engine.expression import identity, symmetric_matmul
+from .clips import WHITE, check_clips, frame_windows
 
 # Keeps the covariance of a blank frame positive definite. Pixels run from 0 to 1.
 _FLOOR = 1e-8
 _MEAN_WEIGHT = 0.3
+# Beside the embedding's corner of 1, float32 would lose the floor above.
+_EMBEDDED_FLOOR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,10 @@ class FrontEnd:
             raise ValueError(f"shrinkage must not be negative, got {self.shrinkage}")
 
 
+POOLED = FrontEnd(frames=5, channels=10, stride=1, pooled=True, with_mean=True)
+"""The front end of SPD-SRU and ManifoldDCNN."""
+
+
 class FrameCovariances(nn.Module):
     """Maps clips ``(N, T, H, W)`` with pixels from 0 to 255 to ``(N, 1, length, n, n)``."""
 
@@ -58,39 +65,37 @@ class FrameCovariances(nn.Module):
             raise ValueError(f"clips of shape {clip_shape} are too small for the front end {spec}")
         self.spec, self.clip_shape = spec, tuple(clip_shape)
         self.length, self.n = frames - spec.frames + 1, spec.channels + spec.with_mean
-        padding = spec.kernel_size // 2 if spec.pooled else 0
-        self.conv = nn.Conv2d(
-            spec.frames, spec.channels, spec.kernel_size, spec.stride, padding, bias=not spec.pooled
+        self.conv: nn.Conv2d | PooledConv = (PooledConv if spec.pooled else nn.Conv2d)(
+            spec.frames, spec.channels, spec.kernel_size, spec.stride
         )
-        self.pool = nn.Sequential()
-        if spec.pooled:
-            norm = ManifoldBatchNorm(Euclidean(), spec.channels, normalize_variance=True)
-            self.pool.extend([norm, nn.MaxPool2d(2)])
+        if isinstance(self.conv, PooledConv):
+            self.conv.output_size(tuple(image))
 
     def forward(self, clips: Tensor) -> Tensor:
-        if clips.shape[1:] != self.clip_shape:
-            raise ValueError(
-                f"expected clips of shape {self.clip_shape}, got {tuple(clips.shape[1:])}"
-            )
-        windows = clips.unfold(1, self.spec.frames, 1).movedim(-1, 2).flatten(0, 1)
-        conv = self.conv
-        # Scaling the few weights saves a pass over all the pixels.
-        features = nn.functional.conv2d(
-            windows.to(conv.weight.dtype), conv.weight / 255, conv.bias, conv.stride, conv.padding
-        )
-        features = self.pool(features).flatten(2)
-        mean, covariance = _moments(features, self.spec.shrinkage)
+        check_clips(clips, self.clip_shape)
+        mean, covariance = self._moments(clips)
         if self.spec.with_mean:
             # The Gaussian's embedding: [[C + β² μ μᵀ, β μ], [β μᵀ, 1]].
             edge = nn.functional.pad(_MEAN_WEIGHT * mean, (0, 1), value=1.0)
-            covariance = (
-                nn.functional.pad(covariance, (0, 1, 0, 1)) + edge[:, None] * edge[..., None]
-            )
+            floor = torch.full_like(mean, _EMBEDDED_FLOOR).diag_embed()
+            padded = nn.functional.pad(covariance + floor, (0, 1, 0, 1))
+            covariance = padded + edge.unsqueeze(-2) * edge.unsqueeze(-1)
         return covariance.view(len(clips), 1, self.length, self.n, self.n)
 
+    def _moments(self, clips: Tensor) -> tuple[Tensor, Tensor]:
+        conv, spec = self.conv, self.spec
+        if isinstance(conv, PooledConv):
+            values, scale, shift = conv(frame_windows(clips, spec.frames, conv.conv.weight.dtype))
+            return _affine_moments(values.flatten(2, 3), scale, shift, spec.shrinkage)
+        windows = clips.unfold(1, spec.frames, 1).movedim(-1, 2).flatten(0, 1)
+        # Scaling the few weights saves a pass over all the pixels.
+        features = nn.functional.conv2d(
+            windows.to(conv.weight.dtype), conv.weight / WHITE, conv.bias, conv.stride
+        )
+        return _moments(features.flatten(2), spec.shrinkage)
 
-@formula(2, 0, out=(1, 2))
-def _moments(features: Expr, shrinkage: Expr) -> tuple[Expr, Expr]:
+
+def _rectified_moments(features: Expr, shrinkage: Expr) -> tuple[Expr, Expr]:
     channels, positions = features.shape
     features = features.clamp(0)
     mean = features.sum(1) / positions
@@ -98,3 +103,11 @@ def _moments(features: Expr, shrinkage: Expr) -> tuple[Expr, Expr]:
     covariance = symmetric_matmul(centred, centred.T) / positions
     ridge = covariance.trace() * shrinkage / channels + _FLOOR
     return mean.T, covariance + identity(channels) * ridge
+
+
+_moments = formula(2, 0, out=(1, 2))(_rectified_moments)
+
+
+@formula(2, 1, 1, 0, out=(1, 2))
+def _affine_moments(values: Expr, scale: Expr, shift: Expr, shrinkage: Expr) -> tuple[Expr, Expr]:
+    return _rectified_moments((values * scale + shift).T, shrinkage)

@@ -1,0 +1,109 @@
+"""One stage of a small CNN: convolution, batch norm, ReLU and 2 x 2 max pooling."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ..geometry import Euclidean
+from ..linalg.engine import numba_allowed
+from .base import check_positive
+from .batch_norm import ManifoldBatchNorm
+
+
+class Features(NamedTuple):
+    """The images relu(scale · values + shift), left for their reader to compute on the way.
+
+    Attributes:
+        values: ``(N, T, H, W, C)``.
+        scale: ``(T or 1, C)``, like `shift`.
+    """
+
+    values: Tensor
+    scale: Tensor
+    shift: Tensor
+
+    def computed(self) -> Tensor:
+        """The images, ``(N, T, H, W, C)``."""
+        scale, shift = self.scale[:, None, None], self.shift[:, None, None]
+        return torch.addcmul(shift, self.values, scale).relu_()
+
+
+class PooledConv(nn.Module):
+    """A padded convolution without bias, batch norm, ReLU and max pooling, on each of T steps.
+
+    The norm's scale is positive, so pooling can come first with the same result. Only the norm's
+    statistics need the images at full size.
+
+    Args:
+        in_channels: As in `torch.nn`, like `out_channels`, `kernel_size` and `stride`.
+        steps: T for a batch norm on each step, or 1 for one over all of them.
+    """
+
+    def __init__(
+        self, in_channels: int, out_channels: int, kernel_size: int, stride: int = 1, steps: int = 1
+    ) -> None:
+        super().__init__()
+        check_positive(channels=min(in_channels, out_channels), kernel_size=kernel_size)
+        self.steps = steps
+        self.conv = nn.Conv2d(
+            in_channels, out_channels, kernel_size, stride, kernel_size // 2, bias=False
+        )
+        self.norm = _BatchNormOfSums(steps * out_channels)
+
+    def output_size(self, image: tuple[int, ...]) -> tuple[int, ...]:
+        """The height and width of the output, for inputs of the height and width `image`."""
+        sizes = tuple(size // 2 for size in self._convolved_size(image))
+        if min(sizes) < 1:
+            raise ValueError(f"images of size {image} are too small to be pooled")
+        return sizes
+
+    def forward(self, x: Features) -> Features:
+        pooled, sums, squares = self._convolve_and_pool(x)
+        height, width = self._convolved_size(x.values.shape[2:4])
+        sums, squares = (v.view(-1, self.norm.num_channels) for v in (sums, squares))
+        scale, shift = self.norm(sums, squares, height * width)
+        return Features(pooled, scale.view(self.steps, -1), shift.view(self.steps, -1))
+
+    def _convolved_size(self, image: tuple[int, ...]) -> list[int]:
+        return [(size - self.conv.kernel_size[0] % 2) // self.conv.stride[0] + 1 for size in image]
+
+    def _convolve_and_pool(self, x: Features) -> tuple[Tensor, Tensor, Tensor]:
+        """The pooled outputs, and each image's sums ``(N, T, C)`` of outputs and their squares."""
+        conv = self.conv
+        if (
+            not torch.compiler.is_compiling()
+            and numba_allowed(x.values)
+            and len(x.values)
+            and {v.dtype for v in (*x, conv.weight)} in ({torch.float32}, {torch.float64})
+            and (conv.kernel_size, conv.stride) == ((5, 5), (1, 1))
+        ):
+            from .pooled_conv_launch import convolve_and_pool  # loads Numba
+
+            return convolve_and_pool(*x, conv.weight)
+        y = conv(x.computed().flatten(0, 1).movedim(-1, 1))
+        y = y.to(torch.promote_types(y.dtype, torch.float32))  # the squares' sum overflows a half
+        results = nn.functional.max_pool2d(y, 2).movedim(1, -1), y.sum((2, 3)), (y * y).sum((2, 3))
+        pooled, sums, squares = (v.unflatten(0, x.values.shape[:2]).contiguous() for v in results)
+        return pooled, sums, squares
+
+
+class _BatchNormOfSums(ManifoldBatchNorm):
+    """Euclidean batch norm that sees only sums, and returns the scale and shift to apply."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(Euclidean(), channels, normalize_variance=True)
+
+    def forward(  # type: ignore[override]
+        self, sums: Tensor, squares: Tensor, positions: int
+    ) -> tuple[Tensor, Tensor]:
+        """Takes ``(N, C)`` sums over `positions` numbers each."""
+        assert self.log_scale is not None and self.bias is not None
+        sums, squares = sums[..., None, None], squares[..., None, None]
+        # The pool weighs each of the numbers, so its average of their sums is their own average.
+        pool = self._pool(sums.expand(-1, -1, 1, positions))
+        mean = self._mean(sums, pool)
+        deviations = squares - mean * (2 * sums - positions * mean)
+        variance = self._variance(deviations.clamp(min=0), pool)
+        scale = self.log_scale.flatten().exp() * (variance.flatten() + self.eps).rsqrt()
+        return scale, self.bias.flatten() - scale * mean.flatten()

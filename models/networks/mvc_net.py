@@ -1,0 +1,43 @@
+"""The MVC-Net of Table 1."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from ..layers import ManifoldConv1d
+from ..layers.tangent_conv import TangentConv1d
+from .clips import require_clips
+from .front_end import FrontEnd
+from .manifoldnet import ManifoldNet
+from .norm_spec import NormSpec
+from .task import Task
+
+
+class MVCNet(ManifoldNet):
+    """`ManifoldNet` on clips, with `TangentConv1d` in place of each weighted mean."""
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        manifold: Literal["spd", "spd-le"] = "spd",
+        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        channels: Sequence[int] = (4, 8, 16),
+        kernel_size: int = 3,
+        stride: int = 2,
+        front_end: FrontEnd = FrontEnd(),  # noqa: B008, RUF100 (frozen)
+    ) -> None:
+        require_clips(task, self)
+        super().__init__(
+            task,
+            manifold=manifold,
+            norm=norm,
+            channels=channels,
+            kernel_size=kernel_size,
+            stride=stride,
+            front_end=front_end,
+        )
+        for index, layer in enumerate(self.body):
+            if isinstance(layer, ManifoldConv1d):
+                self.body[index] = TangentConv1d(
+                    layer.manifold, layer.in_channels, layer.out_channels, kernel_size, stride
+                )

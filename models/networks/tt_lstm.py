@@ -1,0 +1,10 @@
+"""The tensor-train LSTM of Table 1."""
+
+from ..layers.gated import LSTMRecurrence
+from .tensor_train_rnn import TensorTrainRNN
+
+
+class TTLSTM(TensorTrainRNN):
+    """`TensorTrainRNN` with the LSTM's gates."""
+
+    recurrence_type = LSTMRecurrence
