@@ -135,6 +135,10 @@ class Manifold(ABC):
 
     # What follows has working defaults. A manifold overrides them for speed or accuracy.
 
+    def validated(self, x: Tensor) -> Tensor:
+        """`x`, with NaN for invalid points that `translate` alone would pass as plausible."""
+        return x
+
     def squared_dist(self, x: Tensor, y: Tensor) -> Tensor:
         return self.dist(x, y).square()
 

@@ -10,7 +10,7 @@ from ..linalg.calculus import inverse, relative_spectrum, sandwich, spectrum, ta
 from ..linalg.engine import Expr, formula
 from .matrix import MatrixManifold
 from .means import ESTIMATORS, Estimator, LocalModel, Pool, spd_karcher
-from .means.moments import ArithmeticHarmonicMean, ArithmeticMean, HarmonicMean
+from .means.moments import ArithmeticHarmonicMean, ArithmeticMean, HarmonicMean, if_definite
 
 
 class SPD(MatrixManifold):
@@ -57,6 +57,9 @@ class SPD(MatrixManifold):
         return (
             congruence(matmul(*factors) if len(factors) == 2 else factors[0], x) if factors else x
         )
+
+    def validated(self, x: Tensor) -> Tensor:
+        return if_definite(x, 1.0)
 
     def exp_origin(self, u: Tensor) -> Tensor:
         return expm(u)

@@ -200,8 +200,13 @@ def _transp(x: Expr, y: Expr, u: Expr) -> Expr:
 @formula(1, 1, 1, out=1)
 def _halfway(x: Expr, origin: Expr, spare: Expr) -> Expr:
     """The midpoint. Opposite the origin, every direction across it gives one."""
-    middle = x + origin
-    middle = where(_length(middle) < 1e-15, _rejection(origin, spare) + middle, middle)
+    cos, total = (x * origin).sum(), x + origin
+    across = _rejection(origin, _rejection(origin, total))
+    squared = (across * across).sum()
+    # Near the opposite point the sum's part along the origin, 1 + cos, is lost to rounding.
+    far = across + origin * (squared / (1 + abs(cos)))
+    opposite = squared < 1e-4 * (total * total).sum() + 1e-30
+    middle = where(cos < -0.5, where(opposite, _rejection(origin, spare), far), total)
     return middle / _length(middle)
 
 

@@ -20,11 +20,13 @@ class ManifoldBatchNorm(ManifoldNorm):
     Attributes:
         running_statistics: The estimator's statistics for each channel, in the manifold's chart.
         running_var: The unbiased variance for each channel, if it is normalised.
+        has_variance: Whether a batch of two points or more has seeded it.
         num_batches_tracked: For each channel.
     """
 
     running_statistics: Tensor
     running_var: Tensor | None
+    has_variance: Tensor
     num_batches_tracked: Tensor
 
     def __init__(
@@ -44,9 +46,9 @@ class ManifoldBatchNorm(ManifoldNorm):
             num_channels, self.estimator.size, *manifold.point_shape
         )
         self.register_buffer("running_statistics", origins.clone())
-        self.register_buffer(
-            "running_var", torch.ones(num_channels) if self.normalize_variance else None
-        )
+        variance = torch.ones(num_channels) if self.normalize_variance else None
+        self.register_buffer("running_var", variance)
+        self.register_buffer("has_variance", None if variance is None else variance < 0)
         self.register_buffer("num_batches_tracked", torch.zeros(num_channels, dtype=torch.long))
 
     @property
@@ -90,7 +92,7 @@ class ManifoldBatchNorm(ManifoldNorm):
             # As in torch.nn it is unbiased, so a single point gives NaN here and is skipped.
             new = variance.flatten() / (1 - pool.weights)
             blended = torch.lerp(self.running_var.to(new.dtype), new, self.momentum)
-            _track(self.running_var, new, blended, self.num_batches_tracked > 1)
+            self.has_variance |= _track(self.running_var, new, blended, self.has_variance)
         return variance
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:

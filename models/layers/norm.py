@@ -108,7 +108,10 @@ class ManifoldNorm(ManifoldLayer, ABC):
             precision = (variance + self.eps).rsqrt().unsqueeze(-1)
             factors = precision if factors is None else factors * precision
         if factors is None:
-            points = space.translate(points, mean, shift)
+            # Measuring a set has checked its points already.
+            points = space.translate(
+                space.validated(points) if pool is None else points, mean, shift
+            )
         else:
             points = space.affine(points, mean, factors, shift)
         return self.manifold.from_chart(points).reshape(x.shape)

@@ -23,8 +23,9 @@ def compose(vectors: Expr, values: Expr) -> Expr:
 
 def inverse(x: Expr) -> Expr:
     """The inverse of a symmetric matrix, or NaN unless that is positive definite."""
-    _, whitener = cholesky(x)
-    result = symmetric_matmul(whitener.T, whitener).kept()
+    factor, whitener = cholesky(x)
+    # One bad pivot must spoil every entry.
+    result = (symmetric_matmul(whitener.T, whitener) + 0 * factor.trace()).kept()
     return result.with_gradient((x,), lambda g: (sandwich(result, -g.symmetric()),))
 
 
@@ -101,7 +102,7 @@ def relative_spectrum(base: Expr, x: Expr) -> Spectrum:
     p, q = base / base_size, x / size
     cayley, frame, dual = _pencil(p + q, q - p)
     base_share = (1 - cayley).positive()
-    values = (1 + cayley).positive() / base_share * (size / base_size)
+    values = (1 + cayley).positive() / base_share * (size / base_size).detached()
     lengths = (base_share * (0.5 * base_size)).sqrt()
     return Spectrum(x, base, values.kept(), (frame * lengths).kept(), (dual * (1 / lengths)).kept())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -67,18 +68,17 @@ def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, Lo
     base, resolution = manifold.rough_mean(points, pool)
     rounding = resolution * torch.finfo(points.dtype).eps
     state: list[Tensor | float] = []
-    for iteration in range(MAX_ITERATIONS):
+    for _ in range(MAX_ITERATIONS):
         model = manifold.local_model(base, points, pool.weights.detach())
         residual = _flat(pool.total(model.residual), pool)
-        state = state or [residual * 0, 1.0]
-        # The rounding error is only an estimate, so a set that lingers near it is let go.
-        step, rate, busy = _step(residual, *state, rounding, 2.0 * max(1, iteration - 4))
+        state = state or [residual * 0, 1.0, math.inf, 0.0]
+        step, busy, *memory = _step(residual, rounding, *state)
         moved = model.moved(step.view_as(model.residual))
         if not busy.any():
             return moved, model
         # A finished set stays as it is, so that it does not depend on how long the others take.
         base = torch.where(busy.bool()[(..., *[None] * len(manifold.point_shape))], moved, base)
-        state = [residual, rate]
+        state = [residual, *memory]
     warnings.warn(
         f"the Karcher mean on {manifold} did not converge in {MAX_ITERATIONS} iterations "
         f"(residual {residual.norm(dim=-1).nan_to_num().max():.1e})",
@@ -88,20 +88,22 @@ def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, Lo
     return moved, model
 
 
-@formula(1, 1, 0, 0, 0, out=(1, 0, 0))
+@formula(1, 0, 1, 0, 0, 0, out=(1, 0, 0, 0, 0))
 def _step(
-    residual: Expr, previous: Expr, rate: Expr, rounding: Expr, slack: Expr
-) -> tuple[Expr, Expr, Expr]:
-    """The next step, its rate, and whether the set needs another."""
+    residual: Expr, rounding: Expr, previous: Expr, rate: Expr, best: Expr, stalls: Expr
+) -> tuple[Expr, ...]:
+    """The next step, whether the set needs another, and the next `rate`, `best` and `stalls`."""
     length = (residual * residual).sum().sqrt()
     before, change = (previous * previous).sum(), (previous * (previous - residual)).sum()
     secant = where(change > 0, rate * before / change, _RATES[1])
-    rate = where(abs(previous - residual).sum() * before > 0, secant, rate)
+    rate = where(abs(change) > 0, secant, rate)
     rate = minimum(minimum(maximum(rate, _RATES[0]), _RATES[1]), _LONGEST_STEP / length)
-    busy = length > rounding * slack
+    # The rounding error is only an estimate, so a set that stalls near it is let go.
+    stalls = where(length < 0.9 * best, 0, stalls + 1)
+    busy = length > rounding * (2 + 2 * stalls)
     # Rounding error says nothing about curvature: the last step must not magnify it.
     rate = where(busy, rate, minimum(rate, 1))
-    return residual * rate, rate, where(busy, 1, 0)
+    return residual * rate, where(busy, 1, 0), rate, minimum(best, length), stalls
 
 
 def _solve(model: LocalModel, pool: Pool, target: Tensor) -> Tensor:

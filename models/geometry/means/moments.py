@@ -29,7 +29,7 @@ class ArithmeticMean(_Moments):
     """A, the average of the matrices."""
 
     def statistics(self, manifold: Manifold, points: Tensor, pool: Pool) -> Tensor:
-        return pool.total(_checked.summed(points, pool.weights))
+        return pool.total(if_definite.summed(points, pool.weights))
 
 
 class HarmonicMean(_Moments):
@@ -59,8 +59,8 @@ class ArithmeticHarmonicMean(_Moments):
 
 
 @formula(2, 0)
-def _checked(x: Expr, weight: Expr) -> Expr:
-    """NaN unless `x` is positive definite, which an average would hide."""
+def if_definite(x: Expr, weight: Expr) -> Expr:
+    """The weighted matrix, or NaN unless it is positive definite, which an average would hide."""
     x = x.symmetric()
     return x * (weight + 0 * cholesky(x)[0].trace())
 

@@ -44,11 +44,8 @@ def run(
     backend: str, program: Program, operands: Sequence[Tensor], batch: Dims, targets: Sequence[Dims]
 ) -> list[Tensor]:
     """Runs `program` over `batch`, and sums each result down to its leading shape in `targets`."""
-    if _on_machine(backend, program, operands[0], batch):
-        return kernels("cpu").run(program, operands, batch, targets)
-    if backend == "triton" and 0 not in batch and kernels("cuda").suits(program, operands[0]):
-        return kernels("cuda").run(program, operands, batch, targets)
-    return plain.run(program, operands, batch, targets)
+    launcher = _launcher(backend, program, operands[0], batch) or plain
+    return launcher.run(program, operands, batch, targets)
 
 
 def scan(
@@ -63,8 +60,8 @@ def scan(
 
     The other operands and results have one more axis in front, which `steps` index.
     """
-    if _on_machine(backend, program, operands[0], batch):
-        return kernels("cpu").run(program, operands, batch, targets, steps)
+    if launcher := _launcher(backend, program, operands[0], batch):
+        return launcher.run(program, operands, batch, targets, steps)
     carried, *sequences = operands
     shapes = zip(targets[1:], program.output_dims[1:], strict=True)
     results = [carried.new_empty((len(steps), *target, *dims)) for target, dims in shapes]
@@ -82,12 +79,15 @@ def numba_allowed(x: Tensor) -> bool:
     return x.device.type == "cpu" and current_backend() in _WITH_NUMBA
 
 
-def _on_machine(backend: str, program: Program, x: Tensor, batch: Dims) -> bool:
-    if backend not in _WITH_NUMBA or not x.is_cpu or 0 in batch:
-        return False
-    return backend == "numba" or kernels("cpu").suits(
-        program, batch, x.dtype, torch.get_num_threads()
-    )
+def _launcher(backend: str, program: Program, x: Tensor, batch: Dims) -> ModuleType | None:
+    """The kernels that should run `program`, or None for torch."""
+    if 0 in batch:
+        return None
+    if backend in _WITH_NUMBA and x.is_cpu:
+        cpu = kernels("cpu")
+        faster = backend == "numba" or cpu.suits(program, batch, x.dtype, torch.get_num_threads())
+        return cpu if faster else None
+    return kernels("cuda") if backend == "triton" and kernels("cuda").suits(program, x) else None
 
 
 @cache

@@ -138,6 +138,10 @@ class Expr:
         """Marks a value that the backward pass reads from memory instead of computing it again."""
         return Expr("kept", (self,), self.shape)
 
+    def detached(self) -> Expr:
+        """This value, passing no gradient."""
+        return self.with_gradient((), lambda g: ())
+
     def with_gradient(self, sources: Sequence[Expr], pullback: Pullback) -> Expr:
         """This value, with `pullback` mapping its gradient to those of `sources`."""
         return Expr("custom", (self,), self.shape, (tuple(sources), pullback))

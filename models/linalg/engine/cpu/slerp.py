@@ -170,13 +170,15 @@ def _factors(out: Matrix, chords: int, steps: int, length: int) -> None:
         far = _part(out, chords + length * (VECTOR_BYTES // lanes(out)), j, length)
         angle, sin, cos = _angle(_part(out, chords, j, length), far)
         t = _part(out, steps, j, length)
-        small = angle * angle < epsilon(out) ** 0.5
+        small = angle * angle < epsilon(out) ** (1 / 3)
         for side in range(2):
             share = t if side else 1.0 - t
             share_sin, share_cos = sin_cos(share * angle)
             weight = out[side, j] = share_sin / sin
             exact = (share * share_cos - weight * cos) / (sin * sin)
-            out[2 + side, j] = where(small, share * (1.0 - share * share) / 3.0, exact)
+            square = share * share
+            series = share * (1.0 - square) * (10.0 + angle * angle * (4.0 - square)) / 30.0
+            out[2 + side, j] = where(small, series, exact)
             out[4 + side, j] = (2 * side - 1) * angle * share_cos / sin
         out[6, j] = cos
 

@@ -1,0 +1,144 @@
+"""Running statistics, and ARMAGNAC."""
+
+import pytest
+import torch
+from library.points import (
+    MANIFOLDS,
+    assert_close,
+    points,
+    randomised,
+    relative_error,
+    with_spectrum,
+)
+
+from manifoldnorm.models import SPD, ArmagnacBatchNorm, ManifoldBatchNorm, SPDLogEuclidean
+from manifoldnorm.models.linalg import use_backend
+
+interpreted = pytest.mark.interpreted
+every_manifold = pytest.mark.parametrize("m", MANIFOLDS, ids=str)
+SPD_MEANS = [(SPDLogEuclidean(3), "karcher"), *((SPD(3), mean) for mean in SPD.estimators)]
+
+
+@interpreted
+@every_manifold
+def test_eval_mode_is_right_after_one_step(m, setting):
+    layer = randomised(ManifoldBatchNorm(m, 2).to(setting.dtype))
+    x = points(m, 4, 2, dtype=setting.dtype) * (1e-10 if "SPD" in str(m) else 1)
+    assert_close(layer(x), layer.eval()(x[:]), 200 * setting.eps)
+    assert_close(layer(x[:1]), layer(x)[:1], 200 * setting.eps)
+
+
+@every_manifold
+def test_the_running_mean_follows_a_geodesic_for_each_channel(m, path):
+    layer = ManifoldBatchNorm(m, 2, momentum=0.3).double()
+    batches = [points(m, 3, 2, 4) for _ in range(2)]
+    for x in batches:
+        layer(x)
+    layer.eval()(batches[0])
+    first, second = (m.mean(x.transpose(1, 2).flatten(0, 1)) for x in batches)
+    assert_close(layer.running_mean, m.geodesic(first, second, 0.3), 1e-12)
+    assert layer.num_batches_tracked.tolist() == [2, 2]
+
+
+@interpreted
+@pytest.mark.parametrize(("m", "mean"), SPD_MEANS, ids=str)
+def test_an_invalid_matrix_gives_nan_and_never_reaches_the_statistics(m, mean, setting):
+    layer = ManifoldBatchNorm(m, 4, mean=mean, scale=False).to(setting.dtype)
+    good = points(m, 4, 4, dtype=setting.dtype)
+    bad = good.clone()
+    bad[1, 0, 0, 1], bad[2, 1], bad[0, 2] = torch.nan, with_spectrum([1, 1, -1e-3]), 0
+    for tracked in ([0, 0, 0, 1], [1, 1, 1, 3]):
+        before = layer.running_statistics.clone()
+        y = layer(bad)
+        assert y[:, :3].isnan().all()
+        assert y[:, 3].isfinite().all()
+        assert torch.equal(layer.running_statistics[:3], before[:3])
+        assert layer.num_batches_tracked.tolist() == tracked
+        layer(good)
+    assert layer.eval()(bad)[[1, 2, 0], [0, 1, 2]].isnan().any(-1).any(-1).all()
+
+
+@every_manifold
+def test_nan_never_reaches_the_statistics(m, setting):
+    layer = ManifoldBatchNorm(m, 1, normalize_variance=True).to(setting.dtype)
+    x = points(m, 5, dtype=setting.dtype)
+    layer(x)
+    before = {name: buffer.clone() for name, buffer in layer.named_buffers()}
+    x[2] = torch.nan
+    assert layer(x).isnan().all()
+    assert all(torch.equal(buffer, before[name]) for name, buffer in layer.named_buffers())
+
+
+def test_the_first_variance_that_exists_seeds_the_running_one():
+    m = SPD(2)
+    layer, x = ManifoldBatchNorm(m, 1, normalize_variance=True).double(), points(m, 6, spread=0.01)
+    layer(x[:1])
+    layer(x)
+    assert relative_error(layer.running_var[0], m.dist(m.mean(x), x).square().sum() / 5) < 1e-10
+
+
+def power(x, p):
+    values, vectors = torch.linalg.eigh(x)
+    return vectors * values.pow(p) @ vectors.mT
+
+
+def armagnac(x, arithmetic, precision, t, gamma):
+    root = power(precision, 0.5)
+    phi = root.inverse() @ power(root @ arithmetic @ root, t) @ root.inverse()
+    return gamma @ power(phi, -0.5) @ x @ power(phi, -0.5) @ gamma
+
+
+@interpreted
+def test_armagnac_matches_its_formula_under_plain_autograd(setting):
+    layer = randomised(ArmagnacBatchNorm(3).to(setting.dtype), 0.5)
+    x = points(SPD(3), 7, spread=2, dtype=setting.dtype).requires_grad_()
+    seed = torch.randn_like(x)
+    symmetric, gamma = (
+        (x + x.mT).double() / 2,
+        torch.matrix_exp(SPD(3).from_coordinates(layer.bias[0].double()) / 2),
+    )
+    expected = armagnac(
+        symmetric, symmetric.mean(0), symmetric.inverse().mean(0), layer.t.double(), gamma
+    )
+    y, inputs = layer(x), [x, layer.bias, layer.t_logit]
+    assert relative_error(y, expected) < 100 * setting.eps
+    for ours, theirs in zip(
+        torch.autograd.grad(y, inputs, seed),
+        torch.autograd.grad(expected, inputs, seed.double()),
+        strict=True,
+    ):
+        assert relative_error(ours, theirs) < 1000 * setting.eps
+
+
+@pytest.mark.parametrize(
+    ("logit", "mean"), [(-torch.inf, "harmonic"), (0, "gah"), (torch.inf, "arithmetic")]
+)
+def test_t_runs_from_the_harmonic_to_the_arithmetic_mean(logit, mean, setting):
+    layer, x = ArmagnacBatchNorm(3).to(setting.dtype), points(SPD(3), 7, dtype=setting.dtype)
+    assert layer.t == 0.5
+    layer.t_logit.data.fill_(logit)
+    expected = ManifoldBatchNorm(SPD(3), 1, mean=mean, scale=False).to(setting.dtype)(x)
+    assert_close(layer(x), expected, 100 * setting.eps)
+    assert_close(layer.running_mean[0], SPD(3).mean(x, method=mean), 100 * setting.eps)
+
+
+def test_armagnac_tracks_two_matrices_and_combines_them_afterwards(path):
+    layer = ArmagnacBatchNorm(3, momentum=0.25).double()
+    layer.t_logit.data.fill_(1)
+    a, b = points(SPD(3), 2, 5, spread=2)
+    layer(a), layer(b)
+    arithmetic, precision = (
+        0.75 * f(a).mean(0) + 0.25 * f(b).mean(0) for f in (torch.clone, torch.inverse)
+    )
+    assert_close(
+        layer.eval()(a), armagnac(a, arithmetic, precision, layer.t, torch.eye(3).double()), 1e-11
+    )
+
+
+def test_no_eigendecomposition_touches_armagnacs_batch(monkeypatch):
+    sizes, solver = [], torch.linalg.eigh
+    x = points(SPD(3), 50).requires_grad_()
+    monkeypatch.setattr(torch.linalg, "eigh", lambda x: sizes.append(len(x)) or solver(x))
+    with use_backend("plain"):
+        ArmagnacBatchNorm(3)(x).square().sum().backward()
+    assert set(sizes) == {1}
