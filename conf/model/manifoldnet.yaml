@@ -3,11 +3,12 @@ _target_: manifoldnorm.models.networks.ManifoldNet
 channels: ${.tuned.${kind}.channels}
 kernel_size: ${.tuned.${kind}.kernel_size}
 stride: ${.tuned.${kind}.stride}
+padding: ${.tuned.${kind}.padding}
 conv_mean: recursive
 front_end: {frames: 1, channels: 8, kernel_size: 5, stride: 3} # from clips to SPD matrices
 
 # For each kind of data: the sizes above, and any key of trainer/default.yaml.
 tuned:
-  clips: {channels: [4, 8, 16], kernel_size: 3, stride: 2, epochs: 20, lr: 0.02}
-  spd: {channels: [4, 8, 16], kernel_size: 3, stride: 2, epochs: 20, lr: 0.005}
-  sphere: {channels: [4, 8, 16], kernel_size: 3, stride: 2, epochs: 20, lr: 0.005}
+  clips: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 0, epochs: 20, lr: 0.02}
+  spd: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 1, epochs: 20, lr: 0.005}
+  sphere: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 1, epochs: 20, lr: 0.005}
