@@ -1,5 +1,6 @@
 """The `mnorm` command. Commands import Hydra and torch only when they run."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -25,6 +26,7 @@ app.command("list")(list_choices)
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status: 2 for anything that the user can put right."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    _spin_briefly()
     try:
         with stop_on_signals():
             return typer.main.get_command(app).main(arguments, "mnorm", standalone_mode=False) or 0
@@ -39,3 +41,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for line in message.splitlines():
             print(f"mnorm: {line}", file=sys.stderr)
         return 2
+
+
+def _spin_briefly() -> None:
+    """Shortens the busy wait of torch's idle threads, which it reads once, on import.
+
+    By default they spin for milliseconds. A step has hundreds of short parallel regions, so two
+    commands on the same cores would spend nearly all their time waiting for each other.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
