@@ -14,7 +14,7 @@ from cli.runs import OWN, assert_refused
     [
         ("trian", "No such command"),
         ("train --epochs 3", "--epochs"),
-        ("train model=manifoldnet-gm", "choose from manifoldnet, "),
+        ("train model=manifoldnet-gm", "manifoldnet-gn, "),
         ("train modle=manifoldnet", "modle is not a setting"),
         ("train trainer.epoch=3", "trainer.epoch is not a setting"),
         ("train +trainer.epoch=3", "trainer.epoch is not a setting"),
