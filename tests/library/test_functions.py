@@ -27,7 +27,7 @@ def errors(name, x):
     for point, value, direction, slope in zip(x, y, seed, grad, strict=True):
         point, scalar = exact.matrix(point), exact.SCALARS[name]
         expected = exact.tensor(exact.function(scalar, point))
-        yield relative_error(value, expected) if expected.any() else float(value.abs().max())
+        yield relative_error(value, expected) if expected.any() else value.abs().max().item()
         yield relative_error(
             slope, exact.tensor(exact.derivative(scalar, point, exact.matrix(direction)))
         )

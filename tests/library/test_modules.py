@@ -28,7 +28,7 @@ CASES = [
     (Sphere(9), "recursive"),
     (SpecialOrthogonal(3), "karcher"),
 ]
-pytestmark = pytest.mark.parametrize(("m", "mean"), CASES, ids=str)
+every_case = pytest.mark.parametrize(("m", "mean"), CASES, ids=str)
 
 
 def network(m, mean):
@@ -47,6 +47,7 @@ def trained(m, mean, dtype):
     return model, x
 
 
+@every_case
 def test_a_state_dict_loads_into_a_fresh_layer(m, mean, setting):
     (model, x), file = trained(m, mean, setting.dtype), io.BytesIO()
     torch.save(model.state_dict(), file)
@@ -61,6 +62,7 @@ def test_a_state_dict_loads_into_a_fresh_layer(m, mean, setting):
     [copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model))],
     ids=["deepcopy", "pickle"],
 )
+@every_case
 def test_a_copy_has_its_own_gradients(m, mean, clone, setting):
     model, x = trained(m, mean, setting.dtype)
     twin = clone(model)
@@ -71,6 +73,7 @@ def test_a_copy_has_its_own_gradients(m, mean, clone, setting):
     assert all(parameter.grad is not None for parameter in twin.parameters())
 
 
+@every_case
 def test_precision_follows_the_input_and_never_drops_below_float32(m, mean, path):
     model, x = trained(m, mean, torch.float32)
     expected = model.eval()(x)
@@ -82,6 +85,7 @@ def test_precision_follows_the_input_and_never_drops_below_float32(m, mean, path
     assert_close(model(x.bfloat16()), expected, 0.15)
 
 
+@every_case
 def test_autocast_changes_nothing(m, mean, setting):
     model, x = trained(m, mean, setting.dtype)
     expected = value_and_gradients(copy.deepcopy(model), x)
@@ -91,6 +95,7 @@ def test_autocast_changes_nothing(m, mean, setting):
     assert model[0].running_statistics.dtype == setting.dtype
 
 
+@every_case
 def test_inference_mode_first_does_not_spoil_training(m, mean):
     m = type(m)(m.n + 4)
     model, x = network(m, mean), points(m, 3, 2, 3, dtype=torch.float32)
@@ -99,13 +104,28 @@ def test_inference_mode_first_does_not_spoil_training(m, mean):
     assert torch.equal(value_and_gradients(model, x)[0], expected)
 
 
-def test_torch_compile_gives_the_same_step(m, mean, setting):
+def assert_compiles(model, x, eps, **options):
     torch.compiler.reset()
-    model, x = trained(m, mean, setting.dtype)
     twin = copy.deepcopy(model)
-    compiled = torch.compile(twin, backend="aot_eager")
-    for ours, theirs in zip(
-        value_and_gradients(compiled, x), value_and_gradients(model, x), strict=True
-    ):
-        assert_close(ours, theirs, 1000 * setting.eps)
-    assert_close(twin[0].running_statistics, model[0].running_statistics, 100 * setting.eps)
+    compiled = value_and_gradients(torch.compile(twin, backend="aot_eager", **options), x)
+    for ours, theirs in zip(compiled, value_and_gradients(model, x), strict=True):
+        assert_close(ours, theirs, 1000 * eps)
+    for ours, theirs in zip(twin.buffers(), model.buffers(), strict=True):
+        assert_close(ours.double(), theirs, 100 * eps)
+
+
+@pytest.mark.parametrize("mean", ["karcher", "armagnac"])
+def test_torch_compile_gives_the_same_step(mean, setting):
+    model, x = trained(SPD(3), mean, setting.dtype)
+    assert_compiles(model[0], x, setting.eps, fullgraph=mean != "karcher")
+
+
+@pytest.mark.parametrize(
+    ("m", "whole"),
+    [(SPDLogEuclidean(3), True), (Sphere(9), False), (SpecialOrthogonal(3), False)],
+    ids=str,
+)
+def test_torch_compile_takes_other_manifolds_and_layers(m, whole):
+    model, x = trained(m, "karcher", torch.float32)
+    layers = model[2] if isinstance(m, SpecialOrthogonal) else model
+    assert_compiles(layers, x, torch.finfo(x.dtype).eps, fullgraph=whole)

@@ -76,7 +76,7 @@ def block_shape(program: Program, interpreted: int | None = None) -> dict[str, i
 @cache
 def kernel(program: Program, bits: int, ndim: int, scans: bool) -> Any:
     """The Triton function, which compiles at its first launch and is kept in Triton's cache."""
-    source = kernel_source(program, bits, ndim, scans)
+    source = kernel_source(program, bits, ndim, scans, triton.knobs.runtime.interpret)
     # Triton reads a function's source back through `linecache`.
     name = f"<manifoldnorm kernel {hashlib.sha256(source.encode()).hexdigest()[:16]}>"
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)

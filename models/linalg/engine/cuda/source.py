@@ -45,9 +45,11 @@ def integer_names(program: Program, ndim: int) -> list[str]:
     return ["count", "steps", "first", "direction", *sizes, *strides]
 
 
-def kernel_source(program: Program, bits: int, ndim: int, scans: bool) -> str:
+def kernel_source(program: Program, bits: int, ndim: int, scans: bool, interpreted: bool) -> str:
     """A function `kernel` for a batch with `ndim` axes. If it `scans`, see `backends.scan`."""
-    translation = _Translation(program, bits, ndim)
+    translation = _Translation(
+        program, Writer(bits, not (interpreted or holds_vectors(program))), ndim
+    )
     if scans:
         translation.scan()
     else:
@@ -63,8 +65,7 @@ def kernel_source(program: Program, bits: int, ndim: int, scans: bool) -> str:
     shape = "[BLOCK, 1]" if wide else "[BLOCK]"
     head = [
         f"position = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK){'[:, None]' * wide}",
-        "used = position < count",
-        # Threads past the end repeat the last matrix, and store nothing.
+        # Threads past the end repeat the last matrix, and so store the same numbers again.
         "rest = tl.minimum(position, count - 1)",
         *(["column = tl.arange(0, WIDTH)[None, :]", f"inside = column < {program.order}"] * wide),
         *(f"index{a}, rest = rest % size{a}, rest // size{a}" for a in reversed(range(ndim))),
@@ -79,8 +80,8 @@ def kernel_source(program: Program, bits: int, ndim: int, scans: bool) -> str:
 
 
 class _Translation:
-    def __init__(self, program: Program, bits: int, ndim: int) -> None:
-        self.program, self.ndim, self.code = program, ndim, Writer(bits)
+    def __init__(self, program: Program, code: Writer, ndim: int) -> None:
+        self.program, self.ndim, self.code = program, ndim, code
         self.wide, self.inputs = holds_vectors(program), len(program.input_dims)
 
     def once(self) -> None:
@@ -166,16 +167,16 @@ class _Translation:
         address = self.address(k, at)
         if self.wide and shape[1] > 1:
             return np.array([[self.code.let(f"tl.load({address} + column, inside, 0)")]], object)
-        names = [self.code.let(f"tl.load({address} + {i})") for i in range(shape[0] * shape[1])]
+        names = [self.code.load(f"{address} + {i}") for i in range(shape[0] * shape[1])]
         return np.array(names, object).reshape(shape)
 
     def store(self, k: int, value: np.ndarray, at: str | None) -> None:
         address = self.address(self.inputs + k, at)
         if self.wide and self.program.steps[self.program.outputs[k]].shape[1] > 1:
-            self.code.line(f"tl.store({address} + column, {value[0, 0]}, used & inside)")
+            self.code.line(f"tl.store({address} + column, {value[0, 0]}, inside)")
             return
         for i, name in enumerate(value.flat):
-            self.code.line(f"tl.store({address} + {i}, {name}, used)")
+            self.code.store(f"{address} + {i}", name)
 
 
 def _each(function: Callable[..., str], *args: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ ZERO, ONE = "zero", "one"
 class Writer:
     """Source code under construction. Values are the names of its variables."""
 
-    def __init__(self, bits: int) -> None:
+    def __init__(self, bits: int, assembly: bool) -> None:
+        self._assembly, self._register = assembly, "f" if bits == 32 else "d"
         self.bits, self.info = bits, np.finfo(f"float{bits}")
         self.lines: list[str] = []
         self.constants = {"0.0": ZERO, "1.0": ONE}
@@ -42,6 +43,26 @@ class Writer:
         """A sum of products, without the terms that are known to be zero."""
         terms = [f"{a} * {b}" for a, b in pairs if ZERO not in (a, b)]
         return self.let(" + ".join(terms)) if terms else ZERO
+
+    # Triton's search for coalesced accesses takes minutes on a kernel with hundreds of them, and
+    # has nothing to find. So they are written in assembly, except for the interpreter.
+
+    def load(self, address: str) -> str:
+        if not self._assembly:
+            return self.let(f"tl.load({address})")
+        code = f'"ld.global.f{self.bits} $0, [$1];", "={self._register},l"'
+        return self.let(
+            f"tl.inline_asm_elementwise({code}, [({address}).to(tl.int64)], tl.float{self.bits}, True, 1)"
+        )
+
+    def store(self, address: str, value: str) -> None:
+        if not self._assembly:
+            self.line(f"tl.store({address}, {value})")
+            return
+        code = f'"st.global.f{self.bits} [$1], $2; mov.b32 $0, 0;", "=r,l,{self._register}"'
+        self.line(
+            f"tl.inline_asm_elementwise({code}, [({address}).to(tl.int64), {value}], tl.int32, False, 1)"
+        )
 
     # In float32, Triton's own division, root and exponential are approximations.
 
