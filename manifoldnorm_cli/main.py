@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import typer
 
 from .commands.listing import list_choices
+from .commands.predict import predict
 from .commands.prepare_data import prepare_data
 from .commands.report import report
 from .commands.train import train
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command("prepare-data")(prepare_data)
 app.command()(train)
+app.command()(predict)
 app.command()(report)
 app.command("list")(list_choices)
 

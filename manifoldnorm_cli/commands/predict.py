@@ -1,0 +1,48 @@
+"""`mnorm predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Run = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
+Samples = Annotated[
+    Path,
+    typer.Argument(
+        metavar="INPUT",
+        help="Matrices, signals or clips (.npz with X, or .npy), a diffusion scan (.nii[.gz] or "
+        "an HCP subject's folder), or a prepared set.",
+    ),
+]
+Out = Annotated[Path | None, typer.Option(help="Write the CSV here, not to standard output.")]
+Bvals = Annotated[Path | None, typer.Option(help="A scan's b-values, if not beside it.")]
+Bvecs = Annotated[Path | None, typer.Option(help="A scan's directions, if not beside it.")]
+Mask = Annotated[Path | None, typer.Option(help="A scan's brain mask, if not beside it.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+
+
+def predict(
+    run: Run,
+    samples: Samples,
+    out: Out = None,
+    bvals: Bvals = None,
+    bvecs: Bvecs = None,
+    mask: Mask = None,
+    device: Device = "auto",
+) -> None:
+    """Print each new sample's class and probabilities as CSV, after the run's own preprocessing."""
+    from manifoldnorm.data_prep.files import check_writable, write_text
+
+    from ..console import show_messages
+    from ..prediction import load_model
+
+    show_messages()
+    if out is not None:
+        check_writable(out.parent)
+    model = load_model(run, device)
+    table = model.predict(samples, bvals=bvals, bvecs=bvecs, mask=mask).as_csv()
+    if out is None:
+        print(table, end="")
+    else:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_text(out, table)
