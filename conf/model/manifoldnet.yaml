@@ -10,5 +10,5 @@ front_end: {frames: 1, channels: 8, kernel_size: 5, stride: 3} # from clips to S
 # For each kind of data: the sizes above, and any key of trainer/default.yaml.
 tuned:
   clips: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 0, epochs: 20, lr: 0.02}
-  spd: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 1, epochs: 20, lr: 0.005}
-  sphere: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 1, epochs: 20, lr: 0.005}
+  spd: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 1, epochs: 20, lr: 0.01, batch_size: 8}
+  sphere: {channels: [4, 8, 16], kernel_size: 3, stride: 2, padding: 1, epochs: 20, lr: 0.01, batch_size: 8}

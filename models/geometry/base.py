@@ -5,13 +5,15 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from ..linalg.engine import common_tensors
 from .means import ESTIMATORS, Estimator, LocalModel, Pool
+
+Numbers = TypeVar("Numbers", bound=Tensor | float)
 
 
 class Manifold(ABC):
@@ -158,7 +160,7 @@ class Manifold(ABC):
         return self.from_coordinates(self.to_coordinates(u) * factors)
 
     def affine(self, x: Tensor, mean: Tensor, factors: Tensor, shift: Tensor | None) -> Tensor:
-        """Lines 3 to 5 of Algorithms 1 and 3: centres, scales and shifts. Overrides only fuse it."""
+        """Lines 3 to 5 of Algorithms 1 and 3: centre, scale, shift. Overrides only fuse it."""
         u = self.rescale(self.log_origin(self.translate(x, mean, None)), factors)
         return self.translate(self.exp_origin(u), None, shift)
 
@@ -230,11 +232,11 @@ class Manifold(ABC):
             self.leading_shape(x)
         return tensors
 
-    def per_point(self, numbers: Tensor | float) -> Tensor | float:
+    def per_point(self, numbers: Numbers) -> Numbers:
         """Appends axes to one number for each point, so that it broadcasts with points."""
         if not isinstance(numbers, Tensor):
             return numbers
-        return numbers.reshape((*numbers.shape, *[1] * len(self.point_shape)))
+        return cast(Numbers, numbers.reshape((*numbers.shape, *[1] * len(self.point_shape))))
 
     def dot(self, u: Tensor, v: Tensor) -> Tensor:
         """The entrywise dot product, which is the metric at the origin."""

@@ -34,8 +34,9 @@ class ManifoldLayer(nn.Module):
         if len(leading) - 2 not in allowed or leading[1] != channels:
             point = "".join(f", {size}" for size in self.manifold.point_shape)
             raise ValueError(
-                f"{type(self).__name__} on {self.manifold} expects (N, {channels}, *spatial{point}) "
-                f"with {'0 to 3' if spatial is None else spatial} spatial axes, got {tuple(x.shape)}"
+                f"{type(self).__name__} on {self.manifold} expects "
+                f"(N, {channels}, *spatial{point}) with {'0 to 3' if spatial is None else spatial} "
+                f"spatial axes, got {tuple(x.shape)}"
             )
         return x
 

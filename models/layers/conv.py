@@ -106,8 +106,9 @@ class _ManifoldConv(ManifoldLayer):
 
     def extra_repr(self) -> str:
         return (
-            f"{self.manifold}, {self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
-            f"stride={self.stride}, dilation={self.dilation}, padding={self.padding}, mean={self.mean!r}"
+            f"{self.manifold}, {self.in_channels}, {self.out_channels}, "
+            f"kernel_size={self.kernel_size}, stride={self.stride}, dilation={self.dilation}, "
+            f"padding={self.padding}, mean={self.mean!r}"
         )
 
 

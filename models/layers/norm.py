@@ -144,6 +144,7 @@ class ManifoldNorm(ManifoldLayer, ABC):
     def extra_repr(self) -> str:
         return (
             f"{self.manifold}, groups={self.num_groups}, channels={self.num_channels}, "
-            f"mean={self.mean!r}, scale={self.log_scale is not None}, bias={self.bias is not None}, "
-            f"share={self.share!r}, normalize_variance={self.normalize_variance}"
+            f"mean={self.mean!r}, scale={self.log_scale is not None}, "
+            f"bias={self.bias is not None}, share={self.share!r}, "
+            f"normalize_variance={self.normalize_variance}"
         )

@@ -20,7 +20,7 @@ class BiMap(nn.Module):
         check_positive(in_features=in_features, out_features=out_features)
         if out_features > in_features:
             raise ValueError(
-                f"BiMap cannot grow {in_features} features to {out_features}: the result would be singular"
+                f"BiMap from {in_features} up to {out_features} would give singular matrices"
             )
         self.in_features, self.out_features = in_features, out_features
         self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(in_features, out_features)))

@@ -20,6 +20,7 @@ from .norm_spec import NormSpec
 from .task import Task
 
 _CONVOLUTIONS = {1: ManifoldConv1d, 2: ManifoldConv2d, 3: ManifoldConv3d}
+_NO_NORM, _ONE_FRAME = NormSpec(), FrontEnd()
 
 
 class ManifoldNet(nn.Module):
@@ -42,13 +43,13 @@ class ManifoldNet(nn.Module):
         task: Task,
         *,
         manifold: Literal["spd", "spd-le", "sphere"] = "spd",
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec = _NO_NORM,
         channels: Sequence[int] = (4, 8, 16),
         kernel_size: int = 3,
         stride: int = 2,
         padding: int = 0,
         conv_mean: str = "recursive",
-        front_end: FrontEnd = FrontEnd(),  # noqa: B008, RUF100 (frozen)
+        front_end: FrontEnd = _ONE_FRAME,
     ) -> None:
         super().__init__()
         self.front_end: nn.Module = nn.Identity()

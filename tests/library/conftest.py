@@ -47,9 +47,9 @@ def path(request):
     """Selects a backend, and makes its device the default."""
     backend, device = request.param
     # The interpreter's NumPy would warn of the NaN in each branch that a kernel does not take.
-    with use_backend(backend), np.errstate(all="ignore"):
-        with torch.device(device) if device == "cuda" else nullcontext():
-            yield backend
+    default_device = torch.device(device) if device == "cuda" else nullcontext()
+    with use_backend(backend), np.errstate(all="ignore"), default_device:
+        yield backend
 
 
 @pytest.fixture(params=[torch.float32, torch.float64], ids=["float32", "float64"])

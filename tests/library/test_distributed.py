@@ -29,6 +29,7 @@ def steps(layer, batches, seeds):
 
 
 def rank_main(rank, store):
+    rank = int(rank)
     distributed.init_process_group("gloo", f"file://{store}", rank=rank, world_size=2)
     torch.manual_seed(0)
     shards = [slice(cut, None) if rank else slice(cut) for cut in CUTS]
@@ -57,7 +58,7 @@ def rank_main(rank, store):
 def test_two_ranks_match_one_process(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
-    script = "import sys; from library.test_distributed import rank_main; rank_main(int(sys.argv[1]), sys.argv[2])"
+    script = "import sys; import library.test_distributed as t; t.rank_main(*sys.argv[1:])"
     command = [sys.executable, "-c", script]
     ranks = [
         subprocess.Popen([*command, str(rank), tmp_path / "store"], cwd=Path(__file__).parents[1])

@@ -111,7 +111,7 @@ def test_elementary_functions_are_right_to_a_few_ulps(setting):
         torch.atan2(a, b),
     )
     for name, actual, value in zip(
-        "log exp pow sin cos atan2".split(), elementary(x, y), expected, strict=True
+        ["log", "exp", "pow", "sin", "cos", "atan2"], elementary(x, y), expected, strict=True
     ):
         slack = 300 if (name, setting.dtype) == ("pow", torch.float64) else 4
         torch.testing.assert_close(
@@ -206,11 +206,12 @@ raise SystemExit(os.waitpid(child, 0)[1] != 0)
 def test_the_plain_path_splits_a_batch_that_a_solver_would_refuse(monkeypatch):
     sizes, solver = [], torch.linalg.eigh
     monkeypatch.setattr(torch.linalg, "eigh", lambda x: sizes.append(len(x)) or solver(x))
-    x = torch.randn(40_000, 2, 2)
+    x = torch.randn(40_001, 2, 2)
+    x[0] = torch.nan  # which sends the CPU the way that CUDA always goes
     with use_backend("plain"):
         y = expm(x)
     assert max(sizes) < 32_000
-    assert relative_error(y, expm(x)) < 1e-5
+    assert relative_error(y[1:], expm(x[1:])) < 1e-5
 
 
 def test_reduced_precision_never_reaches_the_geometry(path):

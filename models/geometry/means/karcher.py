@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from torch.linalg import vecdot
 
 from ...linalg.engine import Expr, formula, refuse_second_derivatives
 from ...linalg.engine.expression import maximum, minimum, where
@@ -33,6 +34,8 @@ class KarcherMean(Estimator):
     def statistics(self, manifold: Manifold, points: Tensor, pool: Pool) -> Tensor:
         if points.shape[: pool.axis].numel() == 0:
             return pool.average(points)
+        if points.shape[pool.axis] == 1 and pool.uniform and pool.group is None:
+            return manifold.validated(points)
         # The number of iterations depends on the data, so a compiled graph breaks here.
         mean = torch.compiler.disable(_mean) if torch.compiler.is_compiling() else _mean
         return mean(manifold, points, pool)
@@ -49,16 +52,17 @@ class _Karcher(torch.autograd.Function):
     def forward(
         ctx: Any, points: Tensor, weights: Tensor, manifold: Manifold, pool: Pool
     ) -> Tensor:
-        ctx.save_for_backward(points, weights)  # autograd then notices a change in place
         mean, ctx.model = _descend(manifold, points.detach(), pool)
-        ctx.pool = pool
+        ctx.save_for_backward(ctx.model.base, points, weights)
+        ctx.manifold, ctx.pool = manifold, pool
         return mean
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivatives()
-        _ = ctx.saved_tensors
-        model, pool = ctx.model, ctx.pool
+        saved, pool = [x.detach() for x in ctx.saved_tensors], ctx.pool
+        # The last iteration's work is used once and freed; a retained graph does it again.
+        model, ctx.model = ctx.model or ctx.manifold.local_model(*saved), None
         solution = _solve(model, pool, model.covector(pool.total(grad)))
         return *model.gradients(solution, ctx.needs_input_grad[1]), None, None
 
@@ -67,18 +71,19 @@ def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, Lo
     """Gradient descent at Barzilai-Borwein rates, since a fixed rate diverges on dispersed sets."""
     base, resolution = manifold.rough_mean(points, pool)
     rounding = resolution * torch.finfo(points.dtype).eps
-    state: list[Tensor | float] = []
+    previous, state = None, (0.0, 1.0, math.inf, 0.0)
     for _ in range(MAX_ITERATIONS):
         model = manifold.local_model(base, points, pool.weights.detach())
         residual = _flat(pool.total(model.residual), pool)
-        state = state or [residual * 0, 1.0, math.inf, 0.0]
-        step, busy, *memory = _step(residual, rounding, *state)
-        moved = model.moved(step.view_as(model.residual))
+        squared = vecdot(residual, residual)
+        overlap = 0.0 if previous is None else vecdot(previous, residual)
+        busy, rate, best, stalls = _next_rate(squared, overlap, rounding, *state)
+        moved = model.moved((residual * rate.unsqueeze(-1)).view_as(model.residual))
         if not busy.any():
             return moved, model
         # A finished set stays as it is, so that it does not depend on how long the others take.
-        base = torch.where(busy.bool()[(..., *[None] * len(manifold.point_shape))], moved, base)
-        state = [residual, *memory]
+        base = torch.where(manifold.per_point(busy.bool()), moved, base)
+        previous, state = residual, (squared, rate, best, stalls)
     warnings.warn(
         f"the Karcher mean on {manifold} did not converge in {MAX_ITERATIONS} iterations "
         f"(residual {residual.norm(dim=-1).nan_to_num().max():.1e})",
@@ -88,13 +93,15 @@ def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, Lo
     return moved, model
 
 
-@formula(1, 0, 1, 0, 0, 0, out=(1, 0, 0, 0, 0))
-def _step(
-    residual: Expr, rounding: Expr, previous: Expr, rate: Expr, best: Expr, stalls: Expr
+@formula(0, 0, 0, 0, 0, 0, 0, out=(0, 0, 0, 0))
+def _next_rate(
+    squared: Expr, overlap: Expr, rounding: Expr, before: Expr, rate: Expr, best: Expr, stalls: Expr
 ) -> tuple[Expr, ...]:
-    """The next step, whether the set needs another, and the next `rate`, `best` and `stalls`."""
-    length = (residual * residual).sum().sqrt()
-    before, change = (previous * previous).sum(), (previous * (previous - residual)).sum()
+    """Whether a set needs another step, and the next `rate`, `best` and `stalls`.
+
+    The residual's `squared` length was `before`, and `overlap` is its product with the last one.
+    """
+    length, change = squared.sqrt(), before - overlap
     secant = where(change > 0, rate * before / change, _RATES[1])
     rate = where(abs(change) > 0, secant, rate)
     rate = minimum(minimum(maximum(rate, _RATES[0]), _RATES[1]), _LONGEST_STEP / length)
@@ -103,7 +110,7 @@ def _step(
     busy = length > rounding * (2 + 2 * stalls)
     # Rounding error says nothing about curvature: the last step must not magnify it.
     rate = where(busy, rate, minimum(rate, 1))
-    return residual * rate, where(busy, 1, 0), rate, minimum(best, length), stalls
+    return where(busy, 1, 0), rate, minimum(best, length), stalls
 
 
 def _solve(model: LocalModel, pool: Pool, target: Tensor) -> Tensor:
@@ -112,31 +119,21 @@ def _solve(model: LocalModel, pool: Pool, target: Tensor) -> Tensor:
     size = _flat(target, pool).abs().amax(-1, keepdim=True)
     direction = residual = _flat(target, pool) / size.masked_fill(size == 0, 1)
     solution = torch.zeros_like(residual)
-    goal = residual.norm(dim=-1) * (16 * torch.finfo(target.dtype).eps)
+    squared = vecdot(residual, residual).unsqueeze(-1)
+    goal = squared * (16 * torch.finfo(target.dtype).eps) ** 2
     for _ in range(MAX_ITERATIONS):
-        product = _flat(pool.total(model.hessian(direction.view_as(target))), pool)
-        solution, residual, direction, busy = _conjugate(
-            solution, residual, direction, product, goal
-        )
+        busy = squared > goal
         if not busy.any():
             break
+        product = _flat(pool.total(model.hessian(direction.view_as(target))), pool)
+        rate = torch.where(busy, squared / vecdot(direction, product).unsqueeze(-1), 0)
+        solution = solution.addcmul(rate, direction)
+        residual = residual.addcmul(rate, product, value=-1)
+        before, squared = squared, vecdot(residual, residual).unsqueeze(-1)
+        direction = residual.addcmul(torch.where(busy, squared / before, 0), direction)
     else:
         warnings.warn("the Karcher mean's gradient did not converge", ConvergenceWarning, 2)
     return (solution * size).view_as(target)
-
-
-@formula(1, 1, 1, 1, 0, out=(1, 1, 1, 0))
-def _conjugate(
-    solution: Expr, residual: Expr, direction: Expr, product: Expr, goal: Expr
-) -> tuple[Expr, Expr, Expr, Expr]:
-    """One step of conjugate gradients, which leaves a finished set alone."""
-    before = (residual * residual).sum()
-    active = before > goal * goal
-    rate = where(active, before / (direction * product).sum(), 0)
-    residual = residual - rate * product
-    after = (residual * residual).sum()
-    turned = residual + where(active, after / before, 0) * direction
-    return solution + rate * direction, residual, turned, where(after > goal * goal, 1, 0)
 
 
 def _flat(u: Tensor, pool: Pool) -> Tensor:

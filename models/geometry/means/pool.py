@@ -50,7 +50,7 @@ class Pool:
             weights = weights[(None,) * (len(leading) - weights.ndim)].movedim(dim, -1)
         if weights.ndim > len(leading) or weights.shape[-1:] != leading[-1:]:
             raise ValueError(
-                f"expected a weight for each of {leading[-1]} points, got shape {tuple(given.shape)}"
+                f"expected a weight for each of {leading[-1]} points, got {tuple(given.shape)}"
             )
         total = weights.sum(-1, keepdim=True)
         if not ((weights >= 0).all() and ((total > 0) & total.isfinite()).all()):

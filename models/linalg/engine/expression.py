@@ -167,7 +167,7 @@ def where(condition: Expr, then: Operand, otherwise: Operand) -> Expr:
 
 
 def minimum(a: Operand, b: Operand) -> Expr:
-    """The smaller entries. Like `maximum`, it passes on a NaN in `b`, but perhaps not one in `a`."""
+    """The smaller entries. Like `maximum`, it keeps a NaN in `b`, but perhaps not one in `a`."""
     return entrywise("minimum", a, b)
 
 

@@ -40,10 +40,6 @@ class Program:
     output_dims: tuple[Dims, ...]
 
     @cached_property
-    def ops(self) -> frozenset[str]:
-        return frozenset(step.op for step in self.steps)
-
-    @cached_property
     def order(self) -> int:
         """The longest side of any matrix that goes in or out."""
         return max(max(dims, default=1) for dims in self.input_dims + self.output_dims)
@@ -52,6 +48,15 @@ class Program:
     def last_use(self) -> dict[int, int]:
         """For each step, the last step that reads it, or itself."""
         return {arg: i for i, step in enumerate(self.steps) for arg in (i, *step.args)}
+
+    @cached_property
+    def dying(self) -> list[list[int]]:
+        """For each step, the results that nothing needs after it."""
+        found: list[list[int]] = [[] for _ in self.steps]
+        for arg, last in self.last_use.items():
+            if arg not in self.outputs:
+                found[last].append(arg)
+        return found
 
 
 class Trace(NamedTuple):
@@ -72,7 +77,7 @@ def trace(
     function: Callable[..., Any], dims: Sequence[Dims], ranks: Sequence[int], wanted: Sequence[bool]
 ) -> Trace:
     """Traces `function` on operands with trailing dimensions `dims`, to results of `ranks`."""
-    inputs = [Expr("input", (), as_matrix(d)) for d in dims]
+    inputs = [Expr("input", (), _as_matrix(d)) for d in dims]
     result = function(*inputs)
     outputs = list(result) if isinstance(result, tuple) else [result]
     known: dict[Expr, Dims] = dict(zip(inputs, dims, strict=True))
@@ -98,7 +103,7 @@ def trace(
     )
 
 
-def as_matrix(dims: Dims) -> Shape:
+def _as_matrix(dims: Dims) -> Shape:
     """The shape that a scalar, vector or matrix has inside a formula."""
     rows, columns = (1, 1, *dims)[-2:]
     return rows, columns

@@ -9,12 +9,16 @@ from typing import Any
 
 import numba
 import torch
-from numba import types
+from numba import extending, types
 from numba.core import event
-from numba.extending import intrinsic
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Decorates a function from argument types to a signature and the LLVM code of a call."""
+    return extending.intrinsic(definition)
 
 
 def routine(function: Callable[..., Any]) -> Any:
@@ -43,9 +47,10 @@ def compiled(function: Callable[..., None], dtype: torch.dtype) -> Any:
     """`function` as a C function of one pointer, whose type tells it the precision."""
     precision = types.float32 if dtype == torch.float32 else types.float64
     signature = types.void(types.CPointer(precision))
+    name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
     # Numba checks only the file that defines a cached function, not those that it calls into.
     function.__qualname__ = f"{function.__name__}_{_source_digest()}"
-    with event.install_listener("numba:compile", _Notice(f"{precision}")):
+    with event.install_listener("numba:compile", _Notice(f"{precision} kernel {name}")):
         try:
             return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # no folder that can take the cache
@@ -61,8 +66,8 @@ def _source_digest() -> str:
 class _Notice(event.Listener):
     """Explains the pause, if Numba starts compiling."""
 
-    def __init__(self, precision: str) -> None:
-        self.message = f"manifoldnorm: compiling {precision} kernels, once for this machine\n"
+    def __init__(self, kernel: str) -> None:
+        self.message = f"manifoldnorm: compiling the {kernel}, once for this machine\n"
 
     def on_start(self, _: event.Event) -> None:
         sys.stderr.write(self.message)

@@ -10,7 +10,7 @@ from .vectors import Vector, full, sqrt, where
 Four = tuple[Vector, Vector, Vector, Vector]
 Indices = tuple[int, int, int, int]
 
-# Four rows of this depth stay in the first-level cache, and a panel of the right factor in the second.
+# Four rows of this depth stay in the first-level cache, and a panel of `b` in the second.
 _DEPTH, _PANEL = 64, 64
 
 

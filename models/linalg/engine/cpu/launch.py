@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..program import Dims, Program
-from ..strides import merge_axes, packed, leading_strides
+from ..strides import leading_strides, merge_axes, packed
 from . import cost, threads
 from .allocation import empty, whole_pages
 from .assembler import assemble
@@ -124,10 +124,16 @@ def _layout(
     )
     block_time = cost.machine_time(program) * len(steps)
     claim = max(1, _CLAIM // block_time)
-    counts = [len(sizes), assembly.vectors, len(assembly.constants), len(assembly.instructions)]
     memory = whole_pages((assembly.vectors + 2 * len(sizes) + 2) * VECTOR_BYTES)
-    pointers = [array.ctypes.data for array in arrays]
-    words = [blocks, claim, run, len(steps), *counts, *pointers, steps.start, steps.step, memory]
+    words = [blocks, claim, run, steps.start, len(steps), steps.step]
+    words += [
+        memory,
+        assembly.vectors,
+        len(sizes),
+        len(assembly.constants),
+        len(assembly.instructions),
+    ]
+    words += [array.ctypes.data for array in arrays]
     header = np.array(words, np.int64)
     return Layout(
         compiled(machine, dtype),

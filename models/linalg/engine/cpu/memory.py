@@ -7,7 +7,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import (
-    intrinsic,
     lower_builtin,
     make_attribute_wrapper,
     models,
@@ -15,6 +14,7 @@ from numba.extending import (
     type_callable,
 )
 
+from .compiler import intrinsic
 from .vectors import VectorType, as_vector, call, mask_of_first
 
 Matrix = Any
@@ -109,6 +109,18 @@ def fetch_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", builder.gep(args[0], [args[1]]), args[2], "monotonic")
 
     return types.int64(counters, types.int64, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Asks for a cache line, which need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
+        options = [ir.IntType(32)(value) for value in (0, 2, 1)]  # to read, second level, data
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *options)
+
+    return types.none(types.int64), emit
 
 
 def _read(builder: Any, kind: VectorType, address: ir.Value, count: ir.Value) -> ir.Value:

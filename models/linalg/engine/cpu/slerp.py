@@ -4,9 +4,11 @@ The machine would have to copy every window and transpose every point. Here the 
 vector's entries instead, windows are read in place, and only one angle for each step is kept: the
 backward pass rebuilds a window's running means from those, in the cache.
 
-Both kernels read a layout of six sizes: N samples of R points with D entries, P windows of K
-points, and O outputs. A chain is one output of one window.
+There are N samples of R points with D entries, P windows of K points, and O outputs. A chain is
+one output of one window. See `threads.launch` and `slerp_launch` for the kernels' jobs.
 """
+
+from numba import carray
 
 from .compiler import inlined, routine
 from .elementary import atan2, sin_cos
@@ -15,115 +17,104 @@ from .vectors import VECTOR_BYTES, Vector, epsilon, full, lane_sum, lanes, maxim
 
 
 def forward(job: Pointer) -> None:
-    """Takes x, windows and steps; fills the means and each step's two squared chords.
+    """Fills in the means, and each step's two squared chords.
 
     A task is as many chains as there are lanes, which then share the trigonometry.
     """
     words = integers_at(job, job)
-    sizes = integers_at(job, words[2])
-    samples, points, entries, windows, length, outputs = _unpack(sizes)
-    like = matrix(job, 0, 0, 0)
-    width = lanes(like)
-    item = VECTOR_BYTES // width
-    index, steps, chords = (
-        integers_at(job, words[5]),
-        numbers_at(like, words[6]),
-        numbers_at(like, words[8]),
+    samples, points, entries, windows, length, outputs, memory = carray(
+        integers_at(job, words[2]), 7
     )
-    chains = samples * windows * outputs
+    x, index_at, steps_at, result, chords_at = carray(words, 9)[4:]
+    like = matrix(job, 0, 0, 0)
+    width, chains = lanes(like), samples * windows * outputs
+    point_bytes, parts = entries * VECTOR_BYTES // width, -(-entries // width)
+    index, steps, chords = (
+        integers_at(job, index_at),
+        numbers_at(like, steps_at),
+        numbers_at(like, chords_at),
+    )
     first = fetch_add(words, 0, width)
     if first >= chains:
         return
-    base = words[3] + sizes[6] * fetch_add(words, 1, 1)
+    # A thread's memory: five numbers for each chain, its running mean, and where its data lie.
+    base = words[3] + memory * fetch_add(words, 1, 1)
     scalars, numbers = matrix(job, base, 0, VECTOR_BYTES), numbers_at(like, base)
-    means = matrix(job, base + 5 * VECTOR_BYTES, -(-entries // width) * VECTOR_BYTES, VECTOR_BYTES)
-    state = integers_at(job, means.address + width * means.down)
+    keep, take, near, far, fraction = 0, 1, 2, 3, 4
+    means = matrix(job, base + 5 * VECTOR_BYTES, parts * VECTOR_BYTES, VECTOR_BYTES)
+    places = carray(integers_at(job, means.address + width * means.down), (width, 4))
 
     while first < chains:
         used = min(width, chains - first)
         for lane in range(used):
             window, output = divmod(first + lane, outputs)
             sample, window = divmod(window, windows)
-            state[4 * lane] = words[4] + sample * points * entries * item
-            state[4 * lane + 1], state[4 * lane + 2] = window * length, output * length
-            state[4 * lane + 3] = (sample * outputs + output) * windows + window
-        scalars[0, 0], scalars[0, 1], scalars[0, 2], scalars[0, 3], scalars[0, 4] = 0, 1, 1, 1, 0
+            places[lane, 0], places[lane, 1] = x + sample * points * point_bytes, window * length
+            places[lane, 2], places[lane, 3] = (
+                output,
+                (sample * outputs + output) * windows + window,
+            )
+        scalars[0, near], scalars[0, far], scalars[0, fraction] = 1, 1, 0
         for k in range(length):
+            following = min(k + 1, length - 1)
             for lane in range(used):
-                sample, window = state[4 * lane], state[4 * lane + 1]
-                following = min(k + 1, length - 1)
-                current = sample + index[window + k] * entries * item
-                coming = sample + index[window + following] * entries * item
-                keep, take = numbers[lane], numbers[width + lane]
-                near, far = _advance(means, lane, k > 0, keep, take, current, coming, entries)
-                numbers[2 * width + lane], numbers[3 * width + lane] = near, far
-                numbers[4 * width + lane] = steps[state[4 * lane + 2] + following]
-                slot = 2 * state[4 * lane + 3] * length + following
-                if k + 1 < length:
-                    chords[slot], chords[slot + length] = near, far
-            angle, sin, _ = _angle(scalars[0, 2], scalars[0, 3])
-            t = scalars[0, 4]
-            scalars[0, 0] = sin_cos((1.0 - t) * angle)[0] / sin
-            scalars[0, 1] = sin_cos(t * angle)[0] / sin
+                sample, window, output, chain = (
+                    places[lane, 0],
+                    places[lane, 1],
+                    places[lane, 2],
+                    places[lane, 3],
+                )
+                current = sample + index[window + k] * point_bytes
+                coming = sample + index[window + following] * point_bytes
+                weights = numbers[keep * width + lane], numbers[take * width + lane]
+                minus, plus = _advance(means, lane, k > 0, weights, current, coming, entries)
+                numbers[near * width + lane], numbers[far * width + lane] = minus, plus
+                numbers[fraction * width + lane] = steps[output * length + following]
+                if following > k:
+                    slot = 2 * chain * length + following
+                    chords[slot], chords[slot + length] = minus, plus
+            angle, sin, _ = _angle(scalars[0, near], scalars[0, far])
+            scalars[0, keep] = sin_cos((1.0 - scalars[0, fraction]) * angle)[0] / sin
+            scalars[0, take] = sin_cos(scalars[0, fraction] * angle)[0] / sin
         for lane in range(used):
-            target = words[7] + state[4 * lane + 3] * entries * item
-            for j in range(-(-entries // width)):
+            target = result + places[lane, 3] * point_bytes
+            for j in range(parts):
                 write(means[lane, j], target + j * VECTOR_BYTES, entries - j * width)
         first = fetch_add(words, 0, width)
 
 
 def backward(job: Pointer) -> None:
-    """Takes x, windows, steps, chords, the means' gradient and ranges of windows that share no point.
+    """Fills in each chain's gradient of the steps, and adds to that of x unless its address is 0.
 
-    Fills the steps' gradient for each chain, and adds to that of x unless its address is zero. A
-    task is one range in one sample.
+    A task is one range of windows in one sample. No two ranges share a point.
     """
     words = integers_at(job, job)
-    sizes = integers_at(job, words[2])
-    samples, points, entries, windows, length, outputs = _unpack(sizes)
-    like = matrix(job, 0, 0, 0)
-    item = VECTOR_BYTES // lanes(like)
-    ranges, range_count = integers_at(job, words[9]), sizes[7]
+    layout = carray(integers_at(job, words[2]), 8)
+    samples, points, entries, windows, length, outputs, memory, range_count = layout
+    x, index_at, steps, chords, grad, ranges_at, grad_steps, grad_x = carray(words, 12)[4:]
+    width, ranges = lanes(matrix(job, 0, 0, 0)), integers_at(job, ranges_at)
+    point_bytes, row_bytes = entries * VECTOR_BYTES // width, length * VECTOR_BYTES // width
     task = fetch_add(words, 0, 1)
     if task >= samples * range_count:
         return
-    base = words[3] + sizes[6] * fetch_add(words, 1, 1)
-    factors = matrix(job, base, -(-length // lanes(like)) * VECTOR_BYTES, VECTOR_BYTES)
-    means = matrix(
-        job, base + 7 * factors.down, -(-entries // lanes(like)) * VECTOR_BYTES, VECTOR_BYTES
-    )
+    base = words[3] + memory * fetch_add(words, 1, 1)
+    factors = matrix(job, base, -(-length // width) * VECTOR_BYTES, VECTOR_BYTES)
+    means = matrix(job, base + 7 * factors.down, -(-entries // width) * VECTOR_BYTES, VECTOR_BYTES)
 
     while task < samples * range_count:
         sample, part = divmod(task, range_count)
-        offset = sample * points * entries * item
+        offset = sample * points * point_bytes
+        own = x + offset, grad_x + offset if grad_x else 0
         for window in range(ranges[2 * part], ranges[2 * part + 1]):
-            index = integers_at(job, words[5] + 8 * window * length)
+            index = integers_at(job, index_at + 8 * window * length)
             for output in range(outputs):
                 chain = (sample * outputs + output) * windows + window
-                steps = words[6] + output * length * item
-                _factors(factors, words[7] + 2 * chain * length * item, steps, length)
-                grad, grad_steps = (
-                    words[8] + chain * entries * item,
-                    words[10] + chain * length * item,
+                _factors(
+                    factors, chords + 2 * chain * row_bytes, steps + output * row_bytes, length
                 )
-                grad_x = words[11] + offset if words[11] else 0
-                _reverse(
-                    means,
-                    factors,
-                    index,
-                    words[4] + offset,
-                    grad,
-                    grad_x,
-                    grad_steps,
-                    length,
-                    entries,
-                )
+                grads = grad + chain * point_bytes, grad_steps + chain * row_bytes
+                _reverse(means, factors, index, own, grads, length, entries)
         task = fetch_add(words, 0, 1)
-
-
-@inlined
-def _unpack(sizes: Pointer) -> tuple[int, int, int, int, int, int]:
-    return sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]
 
 
 @inlined
@@ -144,18 +135,17 @@ def _advance(
     means: Matrix,
     row: int,
     started: bool,
-    keep: float,
-    take: float,
+    weights: tuple[float, float],
     x: int,
     coming: int,
     entries: int,
 ) -> tuple[float, float]:
-    """Moves a mean to keep m + take x, and measures its two chords to the coming point."""
+    """Moves a mean to its weighted sum with x, and measures its two chords to the coming point."""
     near = far = full(means, 0.0)
     for j in range(-(-entries // lanes(means))):
         m = _part(means, x, j, entries)
         if started:
-            m = keep * means[row, j] + take * m
+            m = weights[0] * means[row, j] + weights[1] * m
         means[row, j] = m
         point = _part(means, coming, j, entries)
         near += (m - point) * (m - point)
@@ -188,15 +178,13 @@ def _reverse(
     means: Matrix,
     factors: Matrix,
     index: Pointer,
-    x: int,
-    grad: int,
-    grad_x: int,
-    grad_steps: int,
+    sample: tuple[int, int],
+    chain: tuple[int, int],
     length: int,
     entries: int,
 ) -> None:
     """One chain's gradients. Row k of `means` is the mean after point k; the last, its gradient."""
-    width = lanes(means)
+    (x, grad_x), (grad, grad_steps), width = sample, chain, lanes(means)
     parts, item, last = -(-entries // width), VECTOR_BYTES // width, length - 1
     table, down = numbers_at(means, factors.address), factors.down // item
     for j in range(parts):

@@ -9,6 +9,7 @@ import ctypes
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -34,7 +35,7 @@ def _forget_openmp() -> None:
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_openmp)
 
-_Kernel = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+_callable = cache(ctypes.CFUNCTYPE(None, ctypes.c_void_p))
 
 
 class Work(NamedTuple):
@@ -57,9 +58,9 @@ def launch(kernel: Any, layout: int, tensors: Sequence[Tensor], work: Work) -> N
         0, 0, layout, memory, *[x.data_ptr() for x in tensors]
     )
     if threads == 1:
-        _Kernel(kernel.address)(job)
+        _callable(kernel.address)(job)
     elif _parallel is not None:
         _parallel(kernel.address, job, threads, 0)
     else:
         with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(_Kernel(kernel.address), [job] * threads))
+            list(pool.map(_callable(kernel.address), [job] * threads))

@@ -5,7 +5,7 @@ to a whole tile.
 """
 
 from .compiler import routine
-from .memory import Matrix, Pointer, gather, numbers_at, scatter
+from .memory import Matrix, Pointer, gather, numbers_at, prefetch, scatter
 from .vectors import VECTOR_BYTES, first_lanes, lane_sum, lanes, where
 
 
@@ -47,6 +47,15 @@ def locate(
         stride = strides[own + axis]
         for lane in range(width if stride else 0):
             addresses[lane] += index[axis * width + lane] * stride
+
+
+@routine
+def look_ahead(like: Matrix, entries: int, addresses: Pointer, distance: int) -> None:
+    """Prefetches the small matrices at `distance` from these. The CPU foresees only long runs."""
+    size = entries * (VECTOR_BYTES // lanes(like))
+    for offset in range(distance, distance + size if distance and size <= 1024 else distance, 64):
+        for lane in range(lanes(like)):
+            prefetch(addresses[lane] + offset)
 
 
 @routine

@@ -19,7 +19,7 @@ def eigh(code: Writer, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lower = [(i, j) for i in range(n) for j in range(i + 1)]
     poison = code.let(" + ".join(f"zero * {x[entry]}" for entry in lower))
     size = reduce(code.maximum, [code.let(f"tl.abs({x[entry]})") for entry in lower])
-    size = code.maximum(size, code.constant(code.info.tiny))
+    size = code.maximum(size, code.constant(float(code.info.tiny)))
     # Only the exponent's bits are kept: scaling by a power of two is exact.
     mantissa, bits = code.info.nmant, code.bits
     exponent = f"{size}.to(tl.int{bits}, bitcast=True) >> {mantissa} << {mantissa}"

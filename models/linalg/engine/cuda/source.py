@@ -6,6 +6,7 @@ vector is a single variable, which Triton spreads over the threads.
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ _TEMPLATES = {
 def holds_vectors(program: Program) -> bool:
     """Whether `program` has only numbers and vectors of one length, too long to unroll."""
     shapes = {step.shape for step in program.steps}
-    return LARGEST_MATRIX < program.order and shapes <= {(1, 1), (1, program.order)}
+    return program.order > LARGEST_MATRIX and shapes <= {(1, 1), (1, program.order)}
 
 
 def integer_names(program: Program, ndim: int) -> list[str]:
@@ -64,7 +65,8 @@ def kernel_source(program: Program, bits: int, ndim: int, scans: bool, interpret
     ]
     shape = "[BLOCK, 1]" if wide else "[BLOCK]"
     head = [
-        f"position = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK){'[:, None]' * wide}",
+        f"lane = tl.arange(0, BLOCK){'[:, None]' * wide}",
+        "position = tl.program_id(0).to(tl.int64) * BLOCK + lane",
         # Threads past the end repeat the last matrix, and so store the same numbers again.
         "rest = tl.minimum(position, count - 1)",
         *(["column = tl.arange(0, WIDTH)[None, :]", f"inside = column < {program.order}"] * wide),
@@ -185,6 +187,6 @@ def _each(function: Callable[..., str], *args: np.ndarray) -> np.ndarray:
 
 def _mirrored(n: int, entry: Callable[[int, int], str]) -> np.ndarray:
     result = np.empty((n, n), object)
-    for i, j in zip(*np.tril_indices(n), strict=True):
+    for j, i in combinations_with_replacement(range(n), 2):
         result[i, j] = result[j, i] = entry(i, j)
     return result

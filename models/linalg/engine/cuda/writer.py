@@ -51,18 +51,16 @@ class Writer:
         if not self._assembly:
             return self.let(f"tl.load({address})")
         code = f'"ld.global.f{self.bits} $0, [$1];", "={self._register},l"'
-        return self.let(
-            f"tl.inline_asm_elementwise({code}, [({address}).to(tl.int64)], tl.float{self.bits}, True, 1)"
-        )
+        arguments = f"[({address}).to(tl.int64)], tl.float{self.bits}"
+        return self.let(f"tl.inline_asm_elementwise({code}, {arguments}, is_pure=True, pack=1)")
 
     def store(self, address: str, value: str) -> None:
         if not self._assembly:
             self.line(f"tl.store({address}, {value})")
             return
         code = f'"st.global.f{self.bits} [$1], $2; mov.b32 $0, 0;", "=r,l,{self._register}"'
-        self.line(
-            f"tl.inline_asm_elementwise({code}, [({address}).to(tl.int64), {value}], tl.int32, False, 1)"
-        )
+        arguments = f"[({address}).to(tl.int64), {value}], tl.int32"
+        self.line(f"tl.inline_asm_elementwise({code}, {arguments}, is_pure=False, pack=1)")
 
     # In float32, Triton's own division, root and exponential are approximations.
 
