@@ -138,7 +138,9 @@ def test_armagnac_tracks_two_matrices_and_combines_them_afterwards(path):
 def test_no_eigendecomposition_touches_armagnacs_batch(monkeypatch):
     sizes, solver = [], torch.linalg.eigh
     x = points(SPD(3), 50).requires_grad_()
-    monkeypatch.setattr(torch.linalg, "eigh", lambda x: sizes.append(x.shape[:-2].numel()) or solver(x))
+    monkeypatch.setattr(
+        torch.linalg, "eigh", lambda x: sizes.append(x.shape[:-2].numel()) or solver(x)
+    )
     with use_backend("plain"):
         ArmagnacBatchNorm(3)(x).square().sum().backward()
     assert set(sizes) == {1}

@@ -173,7 +173,9 @@ def test_one_point_or_identical_points_give_finite_small_gradients(m, setting):
     for count, normalize in [(1, False), (5, True)]:
         layer = randomised(ManifoldBatchNorm(m, 1, normalize_variance=normalize).to(setting.dtype))
         x = points(m, dtype=setting.dtype).expand(count, *m.point_shape)
-        y, grad = value_and_gradients(layer, x)
+        u, t = tangents(m, x), torch.zeros(count, dtype=setting.dtype, requires_grad=True)
+        y = layer(m.expmap(x, m.per_point(t) * u))
+        (grad,) = torch.autograd.grad(y, t, torch.randn_like(y))
         assert_close(
             y, m.expmap(m.origin(y.dtype), m.from_coordinates(layer.bias[0])), 1e4 * setting.eps
         )

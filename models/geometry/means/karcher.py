@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
-from torch.linalg import vecdot
 
 from ...linalg.engine import Expr, formula, refuse_second_derivatives
 from ...linalg.engine.expression import maximum, minimum, where
@@ -71,18 +70,19 @@ def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, Lo
     """Gradient descent at Barzilai-Borwein rates, since a fixed rate diverges on dispersed sets."""
     base, resolution = manifold.rough_mean(points, pool)
     rounding = resolution * torch.finfo(points.dtype).eps
+    rounding = rounding.unsqueeze(-1) if isinstance(rounding, Tensor) else rounding
     previous, state = None, (0.0, 1.0, math.inf, 0.0)
     for _ in range(MAX_ITERATIONS):
         model = manifold.local_model(base, points, pool.weights.detach())
         residual = _flat(pool.total(model.residual), pool)
-        squared = vecdot(residual, residual)
-        overlap = 0.0 if previous is None else vecdot(previous, residual)
+        squared = _dot(residual, residual)
+        overlap = 0.0 if previous is None else _dot(previous, residual)
         busy, rate, best, stalls = _next_rate(squared, overlap, rounding, *state)
-        moved = model.moved((residual * rate.unsqueeze(-1)).view_as(model.residual))
+        moved = model.moved((residual * rate).view_as(model.residual))
         if not busy.any():
             return moved, model
         # A finished set stays as it is, so that it does not depend on how long the others take.
-        base = torch.where(manifold.per_point(busy.bool()), moved, base)
+        base = torch.where(manifold.per_point(busy.bool().squeeze(-1)), moved, base)
         previous, state = residual, (squared, rate, best, stalls)
     warnings.warn(
         f"the Karcher mean on {manifold} did not converge in {MAX_ITERATIONS} iterations "
@@ -119,17 +119,17 @@ def _solve(model: LocalModel, pool: Pool, target: Tensor) -> Tensor:
     size = _flat(target, pool).abs().amax(-1, keepdim=True)
     direction = residual = _flat(target, pool) / size.masked_fill(size == 0, 1)
     solution = torch.zeros_like(residual)
-    squared = vecdot(residual, residual).unsqueeze(-1)
+    squared = _dot(residual, residual)
     goal = squared * (16 * torch.finfo(target.dtype).eps) ** 2
     for _ in range(MAX_ITERATIONS):
         busy = squared > goal
         if not busy.any():
             break
         product = _flat(pool.total(model.hessian(direction.view_as(target))), pool)
-        rate = torch.where(busy, squared / vecdot(direction, product).unsqueeze(-1), 0)
+        rate = torch.where(busy, squared / _dot(direction, product), 0)
         solution = solution.addcmul(rate, direction)
         residual = residual.addcmul(rate, product, value=-1)
-        before, squared = squared, vecdot(residual, residual).unsqueeze(-1)
+        before, squared = squared, _dot(residual, residual)
         direction = residual.addcmul(torch.where(busy, squared / before, 0), direction)
     else:
         warnings.warn("the Karcher mean's gradient did not converge", ConvergenceWarning, 2)
@@ -138,3 +138,8 @@ def _solve(model: LocalModel, pool: Pool, target: Tensor) -> Tensor:
 
 def _flat(u: Tensor, pool: Pool) -> Tensor:
     return u.flatten(pool.axis + 1) if pool.axis < -1 else u.unsqueeze(-1)
+
+
+def _dot(u: Tensor, v: Tensor) -> Tensor:
+    """Not `torch.linalg.vecdot`, which autocast would run in half precision."""
+    return (u * v).sum(-1, keepdim=True)
