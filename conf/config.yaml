@@ -1,11 +1,11 @@
 # Every setting of `mnorm prepare-data` and `mnorm train`. docs/commands.md describes them.
 defaults:
   - _self_
-  - data: mnist-10-15-20
   - manifold: auto
   - norm: none
   - trainer: default
   - model: manifoldnet-gn
+  - data: mnist-10-15-20 # after the model, so that a data set can choose another by default
   - logger: none
   - experiment: null
   - launcher: serial
@@ -15,10 +15,12 @@ defaults:
 seed: 0 # decides the split, the initial weights and the order of the batches
 fold: 0
 folds: 10
+smoke: null # true labels a run that only checks the machinery
 
 split:
   # null cuts the data into `folds` folds; a share or a count draws `folds` random splits.
   test_size: ${by_kind.${kind}.test_size}
+  method: null # stratified; group-k-fold is scikit-learn's GroupKFold, unshuffled
   groups: true # keep each group, such as a family, on one side when the data has groups
   shuffle_labels: false # a control, which should score chance
 

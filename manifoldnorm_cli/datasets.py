@@ -17,6 +17,8 @@ log = logging.getLogger(__name__)
 
 Source = Recipe | PreparedSet
 
+_QUICK_BYTES = 10**8  # made in about a second, which needs no announcement
+
 
 def describe_data(config: DictConfig) -> Source:
     """Calls the data set's function, which is quick and prepares nothing."""
@@ -55,5 +57,6 @@ def data_for_training(source: Source, root: Path) -> PreparedSet:
             "run `mnorm prepare-data` with the same data settings"
         )
     check_writable(root)
-    log.info("Preparing %s in %s", source.name, folder)
+    if len(source.parts) > 1 or source.parts[0].count * source.sample_bytes > _QUICK_BYTES:
+        log.info("Preparing %s in %s", source.name, folder)
     return prepare_with_progress(source, root)

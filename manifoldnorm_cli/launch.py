@@ -18,9 +18,9 @@ def run_one(overrides: list[str]) -> None:
     train(Request.of(config, config.hydra))
 
 
-def train(request: Request, neighbours: Neighbours | None = None) -> None:
-    """Checks a request and trains it."""
+def train(request: Request, neighbours: Neighbours | None = None) -> bool:
+    """Checks a request and trains it. Returns False if it was finished already."""
     plan = plan_run(request)  # before torch is imported, so that a typing slip fails quickly
     from .training.job import run
 
-    run(plan, neighbours)
+    return run(plan, neighbours)

@@ -3,6 +3,7 @@ _target_: manifoldnorm.data_prep.mnist.recipe.moving_mnist
 angles: [10, 15, 20]
 per_class: 1000
 speed: 0.1 # of the 36 pixels that a digit can move in, each frame
+jitter: 0.0 # each clip's speed is drawn within this share of that
 frames: 20
 size: 64
 digits: 2

@@ -1,7 +1,7 @@
 # Layer norm: one mean for each sample
 kind: ln
 mean: karcher # or recursive; on SPD also armagnac, arithmetic, harmonic, gah
-scale: true
+scale: ${oc.select:model.tuned.${kind}.norm_scale,true}
 bias: true
 share: layer # who has its own scale and bias: channel, group or layer
 normalize_variance: false

@@ -5,8 +5,11 @@ optimizer: ${oc.select:model.tuned.${kind}.optimizer,adam} # adamw, sgd, adadelt
 lr: ${oc.select:model.tuned.${kind}.lr,0.005} # the peak, under one-cycle
 momentum: ${oc.select:model.tuned.${kind}.momentum,0.9} # Nesterov's in SGD, beta1 in Adam
 weight_decay: ${oc.select:model.tuned.${kind}.weight_decay,0.0}
-schedule: ${oc.select:model.tuned.${kind}.schedule,one-cycle} # constant, exponential
-warmup: ${oc.select:model.tuned.${kind}.warmup,0.3} # the share of one-cycle spent rising
+schedule: ${oc.select:model.tuned.${kind}.schedule,one-cycle} # constant, ramp, exponential
+warmup: ${oc.select:model.tuned.${kind}.warmup,0.3} # the share of one-cycle or ramp spent rising
 max_grad_norm: ${oc.select:model.tuned.${kind}.max_grad_norm,null}
-validation: null # a share or a count of the training samples to score on in place of the test set
+# A share or a count of the training samples to score on, in place of the test set. With patience
+# they choose the epoch instead, and the test set is scored.
+validation: ${oc.select:model.tuned.${kind}.validation,null}
+patience: ${oc.select:model.tuned.${kind}.patience,null}
 device: auto # cpu, cuda, cuda:1

@@ -57,10 +57,10 @@ def _scan(images: list[Path], root: Path) -> Scan:
             f"choose one with data.select{f'={min(differing)}, say' if differing else ''}"
         )
     (dwi,) = images
-    return Scan(dwi, _sidecar(dwi, ".bval", root), _sidecar(dwi, ".bvec", root), _mask(dwi))
+    return Scan(dwi, sidecar_of(dwi, ".bval", root), sidecar_of(dwi, ".bvec", root), mask_of(dwi))
 
 
-def _sidecar(dwi: Path, extension: str, root: Path) -> Path:
+def sidecar_of(dwi: Path, extension: str, root: Path) -> Path:
     """BIDS's inheritance: the nearest file whose entities are all the image's too."""
     for folder in dwi.parents[: len(dwi.relative_to(root).parts)]:
         files = _files(folder, "dwi", (extension,))
@@ -69,7 +69,7 @@ def _sidecar(dwi: Path, extension: str, root: Path) -> Path:
     raise UserError(f"{dwi}: no {extension} file beside it or in a folder above")
 
 
-def _mask(dwi: Path) -> Path | None:
+def mask_of(dwi: Path) -> Path | None:
     """The brain mask that a pipeline such as QSIPrep leaves beside the image."""
     masks = [
         path

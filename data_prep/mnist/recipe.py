@@ -20,6 +20,7 @@ def moving_mnist(
     angles: Annotated[list[FiniteFloat], Field(min_length=2, max_length=360)],
     per_class: Annotated[int, Field(ge=1, le=10**12)] = 1000,
     speed: Annotated[float, Field(gt=0, lt=1)] = 0.1,
+    jitter: Annotated[float, Field(ge=0, lt=1)] = 0.0,
     frames: Annotated[int, Field(ge=1, le=1000)] = 20,
     size: Annotated[int, Field(gt=DIGIT, le=512)] = 64,
     digits: Annotated[int, Field(ge=1, le=100)] = 2,
@@ -33,6 +34,7 @@ def moving_mnist(
         angles: Each class's direction in degrees, clockwise from the right.
         per_class: Clips in each class.
         speed: The step per frame, as a share of the range that a digit can move in.
+        jitter: Each clip's speed is drawn uniformly within this share of `speed`.
         frames: Frames in a clip.
         size: The side of a frame in pixels.
         digits: Digits in a clip.
@@ -53,13 +55,14 @@ def moving_mnist(
         pool = load_digits(images)
         radians = np.radians(angles)
         velocities = speed * np.stack([np.cos(radians), np.sin(radians)], axis=-1)
-        choices, starts = np.random.default_rng(seed).spawn(2)
+        choices, starts, paces = np.random.default_rng(seed).spawn(3)
         chunk = max(1, _CHUNK_BYTES // (frames * size * size))
         for first in range(0, count, chunk):
             labels = np.arange(first, min(first + chunk, count)) % len(angles)
             chosen = (choices.random((len(labels), digits)) * len(pool)).astype(np.intp)
             origins = starts.random((len(labels), digits, 2))
-            positions = trajectories(origins, velocities[labels, None], frames)
+            pace = paces.uniform(1 - jitter, 1 + jitter, (len(labels), 1, 1))
+            positions = trajectories(origins, pace * velocities[labels, None], frames)
             clips = render(pool[chosen], positions, size)
             if first == 0:
                 shown = labels[: 2 * len(angles)]
@@ -72,6 +75,7 @@ def moving_mnist(
             "angles": [float(angle) for angle in angles],
             "per_class": per_class,
             "speed": speed,
+            **({"jitter": jitter} if jitter else {}),
             "frames": frames,
             "size": size,
             "digits": digits,

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from .options import ConfigDir
+
 Run = Annotated[Path, typer.Argument(help="The folder of a finished run.")]
 Samples = Annotated[
     Path,
@@ -29,6 +31,7 @@ def predict(
     bvecs: Bvecs = None,
     mask: Mask = None,
     device: Device = "auto",
+    config_dir: ConfigDir = None,
 ) -> None:
     """Print each new sample's class and probabilities as CSV, after the run's own preprocessing."""
     from manifoldnorm.data_prep.files import check_writable, write_text
@@ -39,7 +42,7 @@ def predict(
     show_messages()
     if out is not None:
         check_writable(out.parent)
-    model = load_model(run, device)
+    model = load_model(run, device, config_dir)
     table = model.predict(samples, bvals=bvals, bvecs=bvecs, mask=mask).as_csv()
     if out is None:
         print(table, end="")

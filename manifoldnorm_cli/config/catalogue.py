@@ -1,5 +1,6 @@
 """The choices in each config group."""
 
+import re
 from pathlib import Path
 
 import manifoldnorm.conf
@@ -10,12 +11,22 @@ GROUPS = ("model", "norm", "manifold", "data", "experiment", "launcher", "logger
 
 def choices(group: str, own_folder: Path | None = None) -> dict[str, str]:
     """Each choice's name, with the first comment of its file."""
+    return {name: _description(text) for name, text in _configs(group, own_folder)}
+
+
+def model_targets(own_folder: Path | None = None) -> set[str]:
+    """The ``_target_`` of every model's config."""
+    pattern = re.compile(r"""_target_:\s*["']?([\w.:]+)""")
+    return {name for _, text in _configs("model", own_folder) for name in pattern.findall(text)}
+
+
+def _configs(group: str, own_folder: Path | None) -> list[tuple[str, str]]:
     folders = [PACKAGED] if own_folder is None else [own_folder, PACKAGED]
     paths = [path for folder in folders for path in (folder / group).glob("*.yaml")]
-    return {path.stem: _description(path) for path in sorted(paths, key=lambda path: path.stem)}
+    return sorted((path.stem, path.read_text("utf-8-sig", errors="replace")) for path in paths)
 
 
-def _description(path: Path) -> str:
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+def _description(text: str) -> str:
+    lines = text.splitlines()
     comments = (line for line in lines if line.startswith("#") and "@package" not in line)
     return next(comments, "").lstrip("# ")

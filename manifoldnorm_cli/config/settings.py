@@ -46,8 +46,15 @@ class SplitSettings(Section):
     """How test samples are chosen."""
 
     test_size: Portion | None
+    method: Literal["group-k-fold"] | None
     groups: bool
     shuffle_labels: bool
+
+    @model_validator(mode="after")
+    def _method_fits(self) -> Self:
+        if self.method and (self.test_size is not None or not self.groups):
+            raise ValueError("group-k-fold needs split.test_size=null and split.groups=true")
+        return self
 
 
 class TrainerSettings(Section):
@@ -59,11 +66,23 @@ class TrainerSettings(Section):
     lr: float = Field(gt=0)
     momentum: float = Field(ge=0, lt=1)
     weight_decay: float = Field(ge=0)
-    schedule: Literal["one-cycle", "constant", "exponential"]
+    schedule: Literal["one-cycle", "constant", "ramp", "exponential"]
     warmup: float = Field(ge=0, lt=1)
     max_grad_norm: Annotated[float, Field(gt=0)] | None
     validation: Portion | None
+    patience: PositiveInt | None
     device: str
+
+    @model_validator(mode="after")
+    def _patience_has_samples(self) -> Self:
+        if self.patience is not None and self.validation is None:
+            raise ValueError("patience needs trainer.validation: set both, or patience to null")
+        return self
+
+    @property
+    def tuning(self) -> bool:
+        """Whether the validation samples are scored in place of the test samples."""
+        return self.validation is not None and self.patience is None
 
 
 class LoggerSettings(Section):
@@ -88,6 +107,7 @@ class Settings(Section):
     seed: int = Field(ge=0, lt=2**32)
     fold: NonNegativeInt
     folds: PositiveInt
+    smoke: Literal[True] | None
     kind: str
     by_kind: dict[str, Any]
     paths: Paths
@@ -105,6 +125,13 @@ class Settings(Section):
             raise ValueError(f"fold={self.fold} is out of range: folds={self.folds} count from 0")
         if self.folds == 1 and self.split.test_size is None:
             raise ValueError("folds=1 leaves nothing to train on: add split.test_size=0.1")
+        return self
+
+    @model_validator(mode="after")
+    def _armagnac_is_itself(self) -> Self:
+        options = self.norm.get("mean", "armagnac"), self.norm.get("scale", False)
+        if self.norm["kind"] == "armagnac" and options != ("armagnac", False):
+            raise ValueError("norm=armagnac has its own mean and no scale: vary them with norm=bn")
         return self
 
     @classmethod

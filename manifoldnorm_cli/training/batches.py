@@ -18,6 +18,12 @@ def cut(indices: np.ndarray, batch_size: int) -> list[np.ndarray]:
     return np.array_split(indices, -(-len(indices) // batch_size)) if len(indices) else []
 
 
+def training_steps(samples: int, batch_size: int) -> int:
+    """How many batches `cut` makes, less one where a lone sample would blind a batch norm."""
+    steps = -(-samples // batch_size)
+    return steps if batch_size == 1 else max(1, min(steps, samples // 2))
+
+
 class Loader:
     """Serves samples from the GPU's memory where they fit, and otherwise from disk."""
 

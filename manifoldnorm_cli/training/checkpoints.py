@@ -43,7 +43,7 @@ def load_checkpoint(folder: Path) -> Checkpoint | None:
     """
     paths = [folder / name for name in (CHECKPOINT, SPARE) if (folder / name).exists()]
     for path in paths:
-        if (state := _read(path)) is None:
+        if (state := read_checkpoint(path)) is None:
             continue
         if path != paths[0]:
             log.warning("%s is damaged: continuing from the epoch before it", paths[0])
@@ -55,7 +55,8 @@ def load_checkpoint(folder: Path) -> Checkpoint | None:
     return None
 
 
-def _read(path: Path) -> Checkpoint | None:
+def read_checkpoint(path: Path) -> Checkpoint | None:
+    """One file, on the CPU, or None if it is damaged."""
     with path.open("rb") as file:
         try:
             # torch.load does not look at the archive's checksums.

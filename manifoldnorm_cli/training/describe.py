@@ -16,6 +16,7 @@ from .loop import Scores
 from .plan import Plan
 from .records import DataRecord, Result, RunRecord, SplitRecord
 from .splits import Split
+from .stopping import Metrics, best_epoch
 
 _PACKAGES = ("manifoldnorm", "torch", "numba", "numpy", "scikit-learn", "dipy")
 
@@ -29,7 +30,8 @@ def describe_run(
     del values["trainer"]["device"]
     values["split"]["groups"] = split.grouped
     values["manifold"] = manifold
-    decisive = ("model", "manifold", "norm", "trainer", "split", "folds")
+    decisive = ("model", "manifold", "norm", "trainer", "split", "folds", "smoke")
+    parts = data.manifest.parts
     return RunRecord(
         model=choices["model"],
         data=choices["data"],
@@ -39,6 +41,7 @@ def describe_run(
         seed=settings.seed,
         fold=settings.fold,
         epochs=settings.trainer.epochs,
+        default_epochs=settings.model.get("tuned", {}).get(settings.kind, {}).get("epochs"),
         parameters=sum(p.numel() for p in network.parameters() if p.requires_grad),
         settings=_flatten({key: values[key] for key in decisive}),
         overrides=[text.partition("=")[0].lstrip("+~") for text in plan.request.overrides],
@@ -50,23 +53,30 @@ def describe_run(
             train_samples=len(split.train),
             scored_samples=len(split.scored),
         ),
-        dataset=DataRecord(samples=len(data), **dict(data.manifest)),
+        dataset=DataRecord(
+            samples=len(data),
+            notes=parts[0].notes if len(parts) == 1 else {},
+            **dict(data.manifest),
+        ),
     )
 
 
 def describe_result(
     record: RunRecord,
-    history: list[dict[str, float]],
+    history: list[Metrics],
     scores: Scores,
     device: torch.device,
     ranks: int,
 ) -> Result:
     """The record of a finished run."""
-    tuning = record.settings["trainer.validation"] is not None
+    stopped_early = record.settings["trainer.patience"] is not None
+    scored = best_epoch(history) if stopped_early else history[-1]
+    tuning = "validation_accuracy" in scored and not stopped_early
     return Result(
         **dict(record),
         test_accuracy=None if tuning else scores.accuracy,
-        validation_accuracy=scores.accuracy if tuning else None,
+        validation_accuracy=scored.get("validation_accuracy"),
+        scored_epoch=scored["epoch"] if stopped_early else None,
         # The median, because an epoch that follows a start also loads or compiles the kernels.
         seconds_per_epoch=statistics.median_low(epoch["seconds"] for epoch in history),
         inference_seconds_per_sample=scores.seconds_per_sample,

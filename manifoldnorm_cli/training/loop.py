@@ -11,14 +11,16 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from manifoldnorm.data_prep import UserError
+from manifoldnorm.models.layers.norm import ManifoldNorm
 
 from ..config.settings import Settings
 from ..interrupts import raise_if_stopped
-from .batches import Loader, cut
+from .batches import Loader, cut, training_steps
 from .optimizers import learning_rate, make_optimizer
 from .ranks import Ranks
 from .seeds import Stream, generator, torch_seed
 from .splits import Split
+from .stopping import Metrics
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,15 @@ class Trainer:
         self.network = network
         self.parameters = [p for p in network.parameters() if p.requires_grad]
         self.optimizer = make_optimizer(self.parameters, settings.trainer)
-        self.steps_per_epoch = math.ceil(len(split.train) / settings.trainer.batch_size)
+        self.steps_per_epoch = training_steps(len(split.train), settings.trainer.batch_size)
         self._loader = loader
         self._split = split
         self._settings = settings.trainer
         self._place = settings.seed, settings.fold
         self._ranks = ranks
+        self._gradient_norms: list[Tensor] = []
 
-    def train_epoch(self, epoch: int, on_step: Callable[[], None]) -> dict[str, float]:
+    def train_epoch(self, epoch: int, on_step: Callable[[], None]) -> Metrics:
         """Trains epoch `epoch`, counted from 1, and returns its metrics.
 
         Raises:
@@ -57,10 +60,11 @@ class Trainer:
         settings, ranks = self._settings, self._ranks
         torch.manual_seed(torch_seed(Stream.NOISE, *self._place, epoch, ranks.rank))
         order = generator(Stream.ORDER, *self._place, epoch).permutation(self._split.train)
-        batches = cut(order, settings.batch_size)
+        batches = np.array_split(order, self.steps_per_epoch)
         shards = self._loader.batches([ranks.shard(batch) for batch in batches])
 
         self.network.train()
+        self._gradient_norms.clear()
         outputs, targets = [], []
         step = (epoch - 1) * self.steps_per_epoch
         for batch, (samples, labels) in zip(batches, shards, strict=True):
@@ -80,10 +84,13 @@ class Trainer:
                 f"training diverged in epoch {epoch}: the loss or the weights are not finite; "
                 f"try a trainer.lr below {settings.lr:g}, or trainer.max_grad_norm=1"
             )
-        metrics = {"epoch": epoch, "train_loss": loss, "train_accuracy": accuracy, "lr": rate}
+        metrics: Metrics = {"epoch": epoch, "train_loss": loss, "train_accuracy": accuracy}
+        metrics |= {"lr": rate, "grad_norm": torch.stack(self._gradient_norms).mean().item()}
+        if learned := _learned_t(self.network):
+            metrics["t"] = learned
         metrics["seconds"] = time.perf_counter() - started
-        if settings.validation is not None:
-            scores = self.score()
+        if self._split.validation is not None:
+            scores = self.score(self._split.validation)
             metrics |= {"validation_loss": scores.loss, "validation_accuracy": scores.accuracy}
         return metrics
 
@@ -93,18 +100,20 @@ class Trainer:
         # Divided by the whole batch, so that uneven shards add up to its mean.
         (cross_entropy(logits, labels, reduction="sum") / batch_size).backward()
         self._ranks.sum_gradients(self.parameters)
+        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        self._gradient_norms.append(norm := nn.utils.get_total_norm(gradients))
         if self._settings.max_grad_norm is not None:
-            nn.utils.clip_grad_norm_(self.parameters, self._settings.max_grad_norm)
+            nn.utils.clip_grads_with_norm_(self.parameters, self._settings.max_grad_norm, norm)
         for group in self.optimizer.param_groups:
             group["lr"] = rate
         self.optimizer.step()
         return logits.detach()
 
     @torch.no_grad()
-    def score(self, warm_up: bool = False) -> Scores:
-        """Scores each held-out sample once. `warm_up` keeps compilation out of the timing."""
+    def score(self, indices: np.ndarray, warm_up: bool = False) -> Scores:
+        """Scores held-out samples, each once. `warm_up` keeps compilation out of the timing."""
         self.network.eval()
-        batches = cut(self._ranks.shard(self._split.scored), self._settings.batch_size)
+        batches = cut(self._ranks.shard(indices), self._settings.batch_size)
         if warm_up:
             self._predict(batches[:1])
         started = time.perf_counter()
@@ -113,7 +122,7 @@ class Trainer:
         logits = torch.cat([batch for shard, _ in shards for batch in shard])
         if not logits.isfinite().all():
             raise UserError("the trained network's outputs on held-out samples are not finite")
-        labels = torch.from_numpy(self._split.labels[self._split.scored])
+        labels = torch.from_numpy(self._split.labels[indices])
         loss, accuracy = (_totals(logits, labels) / len(labels)).tolist()
         return Scores(logits, loss, accuracy, sum(seconds for _, seconds in shards) / len(labels))
 
@@ -126,6 +135,12 @@ def _totals(logits: Tensor, labels: Tensor) -> Tensor:
     """The summed loss, and the number of right answers."""
     loss = cross_entropy(logits.double(), labels, reduction="sum")
     return torch.stack([loss, (logits.argmax(1) == labels).sum().double()])
+
+
+def _learned_t(network: nn.Module) -> list[float]:
+    """ARMAGNAC's t in each layer that learns it, averaged over channels that have their own."""
+    logits = [layer.t_logit for layer in network.modules() if isinstance(layer, ManifoldNorm)]
+    return [logit.sigmoid().mean().item() for logit in logits if logit is not None]
 
 
 def _is_finite(network: nn.Module) -> bool:

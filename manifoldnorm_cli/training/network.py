@@ -1,42 +1,67 @@
 """Building the configured network."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
 
 from torch import nn
 
-from manifoldnorm.data_prep import UserError
+from manifoldnorm.data_prep import Recipe, UserError
+from manifoldnorm.data_prep.manifest import Manifest
+from manifoldnorm.data_prep.recipe import Kind
+from manifoldnorm.models import ManifoldBatchNorm
 from manifoldnorm.models.networks import NormSpec, Task
 
-from ..config.settings import Settings
 from ..config.targets import checked_arguments, load_target
+from .records import DataRecord
+from .units import InTrainingUnits
 
 Built = TypeVar("Built")
 
 _GEOMETRIES = {"clips": ("spd", "spd-le"), "spd": ("spd", "spd-le"), "sphere": ("sphere",)}
 
 
-def build_network(settings: Settings, task: Task, name: str) -> tuple[nn.Module, str | None]:
+def build_network(
+    name: str, settings: Mapping[str, Any], data: Recipe | Manifest | DataRecord
+) -> tuple[nn.Module, str | None]:
     """The network, and the manifold that it works on if it has one.
+
+    Args:
+        name: The model's name, for messages.
+        settings: The ``model`` and ``norm`` sections, and the name of the ``manifold`` or None.
+        data: What it will be trained on.
 
     Raises:
         UserError: The settings have no meaning for this network or this data.
     """
-    values = settings.in_effect()["model"]
-    network = load_target(values.pop("_target_"))
-    arguments = checked_arguments(network, values, "model.")
-    takes = inspect.signature(network).parameters
+    task = Task(cast(Kind, data.kind), tuple(data.shape), len(data.class_names))
+    values = dict(settings["model"])
+    constructor = load_target(values.pop("_target_"))
+    arguments = checked_arguments(constructor, values, "model.")
+    takes = inspect.signature(constructor).parameters
 
     if "manifold" in takes:
-        arguments["manifold"] = _manifold(settings.manifold.name, task)
-    elif settings.manifold.name is not None:
+        arguments["manifold"] = _manifold(settings["manifold"], task)
+    elif settings["manifold"] is not None:
         raise UserError(f"model={name} has no geometry, so it takes no manifold")
     if "norm" in takes:
-        arguments["norm"] = _built(NormSpec, checked_arguments(NormSpec, settings.norm, "norm."))
-    elif settings.norm["kind"] != "none":
+        arguments["norm"] = _built(NormSpec, checked_arguments(NormSpec, settings["norm"], "norm."))
+    elif settings["norm"]["kind"] != "none":
         raise UserError(f"model={name} has no manifold norm, so it takes no norm")
-    return _built(network, {"task": task, **arguments}), arguments.get("manifold")
+    network = _built(constructor, {"task": task, **arguments})
+    if "covariances" in data.settings:
+        network = InTrainingUnits(network)
+    return network.double() if data.dtype == "float64" else network, arguments.get("manifold")
+
+
+def check_batch_size(network: nn.Module, batch_size: int, name: str) -> None:
+    """Refuses batches of one where a batch norm would centre each sample on itself."""
+    over_samples = ManifoldBatchNorm | nn.BatchNorm1d
+    if batch_size == 1 and any(isinstance(layer, over_samples) for layer in network.modules()):
+        raise UserError(
+            f"trainer.batch_size=1: model={name} holds a batch norm, which would centre each "
+            "sample on itself and leave nothing to learn from; use 2 or more"
+        )
 
 
 def _manifold(chosen: str | None, task: Task) -> str:

@@ -32,6 +32,9 @@ def learning_rate(step: int, steps: int, settings: TrainerSettings) -> float:
     match settings.schedule:
         case "constant":
             return settings.lr
+        case "ramp":
+            rise = min(1.0, step / max(1.0, settings.warmup * steps))
+            return rise * settings.lr + (1 - rise) * min(1e-6, settings.lr)
         case "exponential":
             return settings.lr * 0.99 ** (step / 1000)
         case "one-cycle":  # the curve of torch's OneCycleLR

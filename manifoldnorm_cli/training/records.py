@@ -17,7 +17,11 @@ Accuracy = Annotated[float, Field(ge=0, le=1)]
 
 
 class DataRecord(BaseModel):
-    """The prepared set of a run, as its manifest describes it."""
+    """The prepared set of a run, as its manifest describes it.
+
+    Attributes:
+        notes: What preparing a set of one part found, such as the shrinkage that it used.
+    """
 
     name: str
     fingerprint: str
@@ -26,8 +30,10 @@ class DataRecord(BaseModel):
     summary: dict[str, dict[str, int]]
     kind: str
     shape: tuple[int, ...]
+    dtype: str | None = None
     class_names: list[str]
     samples: int
+    notes: dict[str, Any] = {}
 
 
 class SplitRecord(BaseModel):
@@ -47,6 +53,7 @@ class RunRecord(BaseModel):
     Attributes:
         model: The model's name as typed.
         data: The data set's name as typed.
+        default_epochs: The model's own epochs for this data.
         settings: By dotted key, all that affects the result besides the data, seed and fold.
         overrides: The keys that were set on the command line.
     """
@@ -62,6 +69,7 @@ class RunRecord(BaseModel):
     seed: int
     fold: int
     epochs: int
+    default_epochs: int | None = None
     parameters: int
     settings: dict[str, Any]
     overrides: list[str]
@@ -77,10 +85,15 @@ class RunRecord(BaseModel):
 
 
 class Result(RunRecord):
-    """``result.json``, written last. A tuning run has a validation accuracy alone."""
+    """``result.json``, written last. A tuning run has a validation accuracy alone.
+
+    Attributes:
+        scored_epoch: The epoch that early stopping chose; otherwise the last one is scored.
+    """
 
     test_accuracy: Accuracy | None
     validation_accuracy: Accuracy | None
+    scored_epoch: int | None = None
     seconds_per_epoch: float
     inference_seconds_per_sample: float
     hardware: dict[str, str | int]

@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from manifoldnorm.data_prep import PreparedSet
 from manifoldnorm.data_prep.files import write_json, write_text
 
@@ -15,6 +17,12 @@ from .checkpoints import SPARE, Checkpoint, save_checkpoint
 from .loop import Scores
 from .records import FAILURE, RESULT, RUN, Result, RunRecord
 from .splits import Split
+from .stopping import Metrics
+
+
+def probabilities_of(logits: Tensor) -> list[list[float]]:
+    """Each row's softmax, in the fewest digits that tell numbers of its type apart."""
+    return [[float(str(p)) for p in row] for row in logits.softmax(1).numpy()]
 
 
 class RunFolder:
@@ -44,7 +52,7 @@ class RunFolder:
     def finish(
         self,
         result: Result,
-        history: list[dict[str, float]],
+        history: list[Metrics],
         data: PreparedSet,
         split: Split,
         scores: Scores,
@@ -52,7 +60,9 @@ class RunFolder:
         """Stores the predictions and, last, the result that marks the run as finished."""
         self._write_metrics(history)
         names = data.manifest.class_names
-        rows = zip(split.scored, scores.logits.argmax(1), scores.logits.softmax(1), strict=True)
+        rows = zip(
+            split.scored, scores.logits.argmax(1), probabilities_of(scores.logits), strict=True
+        )
         self._write_lines(
             "predictions.jsonl",
             (
@@ -60,7 +70,7 @@ class RunFolder:
                     "id": data.manifest.ids[index],
                     "label": names[split.labels[index]],
                     "predicted": names[predicted],
-                    "probabilities": [float(str(p)) for p in probabilities.numpy()],
+                    "probabilities": probabilities,
                 }
                 for index, predicted, probabilities in rows
             ),
@@ -68,7 +78,7 @@ class RunFolder:
         (self.path / SPARE).unlink(missing_ok=True)
         write_json(self.path / RESULT, result.model_dump())
 
-    def _write_metrics(self, history: list[dict[str, float]]) -> None:
+    def _write_metrics(self, history: list[Metrics]) -> None:
         # Rewritten whole rather than appended to, so that no kill can repeat or tear a line.
         self._write_lines("metrics.jsonl", history)
 

@@ -1,5 +1,6 @@
 """Stratified folds and random splits that keep groups whole."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,12 +19,14 @@ class Split:
     Attributes:
         train: The indices to train on.
         scored: The test indices or, in a tuning run, the validation indices.
+        validation: The indices that are scored after each epoch, if any.
         labels: Every sample's class, shuffled in the control.
         grouped: Whether groups were kept whole.
     """
 
     train: np.ndarray
     scored: np.ndarray
+    validation: np.ndarray | None
     labels: np.ndarray
     grouped: bool
 
@@ -40,16 +43,23 @@ def make_split(
         np.unique(np.array(groups), return_inverse=True)[1] if grouped else np.arange(len(labels))
     )
 
-    if rule.test_size is None:
+    if rule.method == "group-k-fold":
+        if groups is None:
+            raise UserError("split.method=group-k-fold needs data with groups")
+        _check_folds(labels, units, class_names, settings.folds)
+        held = _group_fold(groups, fold, settings.folds)
+    elif rule.test_size is None:
         _check_folds(labels, units, class_names, settings.folds)
         held = _fold(labels, units if grouped else None, fold, settings.folds, seed)
     else:
         held = _draw(labels, units, rule.test_size, generator(Stream.TEST, seed, fold))
     train, scored = np.flatnonzero(~held), np.flatnonzero(held)
 
+    validation = None
     if (size := settings.trainer.validation) is not None:
         held = _draw(labels[train], units[train], size, generator(Stream.VALIDATION, seed, fold))
-        train, scored = train[~held], train[held]
+        train, validation = train[~held], train[held]
+        scored = validation if settings.trainer.tuning else scored
 
     if not len(scored):
         raise UserError(f"fold {fold} has no samples to score: use fewer folds")
@@ -58,17 +68,35 @@ def make_split(
             f"the split leaves class {class_names[absent]} nothing to train on: "
             f"it holds out {len(labels) - len(train)} of {len(labels)} samples"
         )
-    return Split(train, scored, labels, grouped)
+    return Split(train, scored, validation, labels, grouped)
 
 
 def _check_folds(
     labels: np.ndarray, units: np.ndarray, class_names: Sequence[str], folds: int
 ) -> None:
-    for name, count in zip(class_names, np.bincount(labels), strict=False):
+    for label, (name, count) in enumerate(zip(class_names, np.bincount(labels), strict=False)):
         if count < folds:
-            raise UserError(f"class {name} has {count} samples, too few for folds={folds}")
+            raise UserError(
+                f"class {name} has {count} samples, too few for folds={folds}: lower folds or drop "
+                f"the class, whose first is sample {np.argmax(labels == label)}"
+            )
     if units.max() + 1 < folds:
-        raise UserError(f"the data has {units.max() + 1} groups, too few for folds={folds}")
+        raise UserError(
+            f"the data has {units.max() + 1} groups, too few for folds={folds}: lower folds, or "
+            "split within groups with split.groups=false"
+        )
+
+
+def _group_fold(groups: Sequence[str], fold: int, folds: int) -> np.ndarray:
+    """Marks a fold of scikit-learn's unshuffled `GroupKFold`, for comparisons with its users."""
+    from sklearn.model_selection import GroupKFold
+
+    keys = np.array(groups)
+    # It breaks ties by the groups' order, and numbers were stored as text, where 10 precedes 2.
+    if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", group) for group in groups):
+        keys = keys.astype(np.int64)
+    tests = [test for _, test in GroupKFold(folds).split(keys, groups=keys)]
+    return np.isin(np.arange(len(keys)), tests[fold])
 
 
 def _fold(

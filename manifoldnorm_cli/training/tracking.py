@@ -51,11 +51,13 @@ class Tracker:
                 with self._tolerating_failure():
                     self._run.finish(exit_code=status)
 
-    def log_epoch(self, metrics: dict[str, float]) -> None:
+    def log_epoch(self, metrics: dict[str, Any]) -> None:
         """Adds a point to each curve."""
         if self._working:
             with self._tolerating_failure():
-                self._run.log(metrics, step=int(metrics["epoch"]), commit=True)
+                curves = {key: value for key, value in metrics.items() if key != "t"}
+                curves |= {f"t/{layer}": t for layer, t in enumerate(metrics.get("t", ()))}
+                self._run.log(curves, step=int(metrics["epoch"]), commit=True)
 
     def log_result(self, result: Result) -> None:
         """Adds the final accuracy, as a table and as the run's summary."""

@@ -13,8 +13,10 @@ quick = settings(max_examples=15, deadline=None, derandomize=True)
 
 
 def split(labels=SEXES, families=None, fold=0, folds=10, seed=0, validation=None, **rule):
-    rule = Namespace(**{"test_size": None, "groups": True, "shuffle_labels": False} | rule)
-    trainer = Namespace(validation=validation)
+    rule = Namespace(
+        **{"test_size": None, "method": None, "groups": True, "shuffle_labels": False} | rule
+    )
+    trainer = Namespace(validation=validation, tuning=True)
     chosen = Namespace(seed=seed, fold=fold, folds=folds, split=rule, trainer=trainer)
     return make_split(labels, families, "abc", chosen)
 

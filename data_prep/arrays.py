@@ -1,0 +1,116 @@
+"""Reading the user's NumPy files, without unpickling anything."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from .errors import UserError
+
+
+class ArrayFile:
+    """The arrays of a ``.npz`` by name, in any letter case. A ``.npy`` holds the one array X."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._members: dict[str, zipfile.ZipInfo] | None = None
+        with path.open("rb") as file:
+            if file.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+                return
+        with self._wording_damage(), zipfile.ZipFile(path) as archive:
+            members = [info for info in archive.infolist() if info.filename.endswith(".npy")]
+        self._members = {info.filename.removesuffix(".npy"): info for info in members}
+
+    def find(self, *names: str) -> str | None:
+        """The stored name of the first of `names` that is there."""
+        stored = ["X"] if self._members is None else list(self._members)
+        alike = (other for name in names for other in stored if other.lower() == name.lower())
+        return next((name for name in names if name in stored), None) or next(alike, None)
+
+    def require(self, name: str) -> str:
+        """Like `find`, for an array that must be there."""
+        if (stored := self.find(name)) is None:
+            held = "one array" if self._members is None else ", ".join(self._members) or "nothing"
+            raise UserError(
+                f"{self.path} has no array {name} (it holds {held}): "
+                "save it with np.savez(path, X=samples, y=labels)"
+            )
+        return stored
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        """An array's shape, from its header alone."""
+        with self._open(name) as file:
+            first = np.lib.format.read_magic(file) == (1, 0)
+            shape, _, dtype = (
+                np.lib.format.read_array_header_1_0(file)
+                if first
+                else np.lib.format.read_array_header_2_0(file)
+            )
+        if dtype.hasobject:
+            remedy = "np.stack of equal shapes" if name.upper() == "X" else f"np.array({name}, str)"
+            raise UserError(
+                f"{self.path}: {name} is a pickled array of objects, which could run code when "
+                f"loaded: save it again as {remedy}"
+            )
+        return shape
+
+    def read(self, name: str) -> np.ndarray:
+        """A whole array."""
+        self.shape(name)
+        with self._open(name) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)
+
+    def column(self, name: str, count: int) -> np.ndarray:
+        """An array of one number or text for each of `count` samples. Texts are stripped."""
+        values = np.atleast_1d(self.read(name).squeeze())
+        if values.ndim > 1 or values.dtype.kind not in "biufSU":
+            raise UserError(
+                f"{self.path}: {name} is {values.dtype} of shape {values.shape}: give one number "
+                "or text for each sample (of one-hot rows, their argmax)"
+            )
+        if len(values) != count:
+            raise UserError(
+                f"{self.path}: X has {count} samples and {name} has {len(values)}, so sample "
+                f"{min(count, len(values))} is in only one of them: save them with equal lengths"
+            )
+        if values.dtype.kind == "S":
+            values = np.strings.decode(values, "utf-8", "replace")
+        if values.dtype.kind == "U":
+            values = np.strings.strip(values)
+        missing = np.isin(values, ["", "nan"]) if values.dtype.kind == "U" else ~np.isfinite(values)
+        if missing.any():
+            raise UserError(
+                f"{self.path}: sample {missing.argmax()} has no {name}: fill it in or drop it"
+            )
+        whole = values.dtype.kind == "f" and (values % 1 == 0).all() and abs(values).max() < 2**63
+        return values.astype(np.int64) if whole else values
+
+    def identity(self, name: str) -> list[int]:
+        """Changes with the content of an archive's array, without reading it."""
+        assert self._members is not None
+        return [self._members[name].file_size, self._members[name].CRC]
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[IO[bytes]]:
+        with self._wording_damage():
+            if self._members is None:
+                with self.path.open("rb") as file:
+                    yield file
+            else:
+                with zipfile.ZipFile(self.path) as archive, archive.open(f"{name}.npy") as member:
+                    yield member
+
+    @contextmanager
+    def _wording_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+            raise UserError(
+                f"{self.path} is damaged or is not a NumPy file ({error}): save it with np.savez"
+            ) from error
+        except MemoryError as error:
+            raise UserError(f"{self.path} does not fit in memory: {error}") from error

@@ -1,0 +1,70 @@
+"""SPDNet (Huang and Van Gool, 2017), with any norm."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from torch import Tensor, nn
+
+from ..geometry import SPD, SPDLogEuclidean
+from ..layers import BiMap, LogEig, ReEig
+from .norm_spec import NormSpec
+from .task import Task
+
+_SMALL = 8  # matrices up to this size are not reduced
+
+
+class SPDNet(nn.Module):
+    """Blocks of BiMap, norm and ReEig, then LogEig and a linear layer.
+
+    The matrices of a field share the blocks, and the linear layer reads them all.
+
+    Args:
+        task: SPD matrices, or fields of them.
+        manifold: The geometry of the norms.
+        norm: What follows each BiMap.
+        sizes: Each block's output size. By default one block halves the matrices, to no less
+            than 8. With no block, the network is ARMAGNAC's: norm, LogEig, linear.
+        floor: ReEig's least eigenvalue, as a share of their root mean square; None for no ReEig.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        *,
+        manifold: Literal["spd", "spd-le"] = "spd",
+        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        sizes: Sequence[int] | None = None,
+        floor: float | None = 1e-4,
+    ) -> None:
+        super().__init__()
+        if task.kind != "spd":
+            raise ValueError(f"SPDNet needs SPD matrices, not {task.kind} data")
+        channels, *spatial, n, _ = task.shape
+        _check_sets(norm, channels, math.prod(spatial))
+        geometry = {"spd": SPD, "spd-le": SPDLogEuclidean}[manifold]
+
+        self.body = nn.Sequential()
+        for size in [max(n // 2, min(n, _SMALL))] if sizes is None else sizes:
+            self.body.extend([BiMap(n, size), norm.build(geometry(size), channels)])
+            self.body.extend([] if floor is None else [ReEig(floor)])
+            n = size
+        if not self.body:
+            self.body.append(norm.build(geometry(n), channels))
+        features = channels * math.prod(spatial) * n * (n + 1) // 2
+        self.head = nn.Sequential(
+            LogEig(flatten=True), nn.Flatten(), nn.Linear(features, task.num_classes)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Logits ``(N, classes)``."""
+        return self.head(self.body(x))
+
+
+def _check_sets(norm: NormSpec, channels: int, positions: int) -> None:
+    pooled_channels = {"gn": min(norm.group_size, channels), "ln": channels, "in": 1}
+    if norm.kind in pooled_channels and pooled_channels[norm.kind] * positions == 1:
+        raise ValueError(
+            f"norm={norm.kind} pools within a sample, and would find one matrix there: "
+            "use bn, le-bn or armagnac"
+        )
