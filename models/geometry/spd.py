@@ -8,12 +8,13 @@ from torch import Tensor
 from ..linalg import congruence, expm, invsqrtm, logm, matmul
 from ..linalg.calculus import inverse, relative_spectrum, sandwich, spectrum, tangent_spectrum
 from ..linalg.engine import Expr, formula
+from .fused import Formulas, FusedManifold
 from .matrix import MatrixManifold
 from .means import ESTIMATORS, Estimator, LocalModel, Pool, spd_karcher
 from .means.moments import ArithmeticHarmonicMean, ArithmeticMean, HarmonicMean, if_definite
 
 
-class SPD(MatrixManifold):
+class SPD(FusedManifold, MatrixManifold):
     """n x n SPD matrices, at distance ‖logm(X^-½ Y X^-½)‖.
 
     The origin is the identity, and an invertible matrix g acts as g X gᵀ.
@@ -27,26 +28,12 @@ class SPD(MatrixManifold):
         "gah": ArithmeticHarmonicMean(learned=False),
     }
 
+    @property
+    def formulas(self) -> Formulas:
+        return Formulas(_dist, _expmap, _logmap, _transp, _geodesic)
+
     def inner(self, x: Tensor, u: Tensor, v: Tensor) -> Tensor:
         return _inner(*self.checked(x, u, v))
-
-    def dist(self, x: Tensor, y: Tensor) -> Tensor:
-        return _dist(*self.checked(x, y))
-
-    def expmap(self, x: Tensor, u: Tensor) -> Tensor:
-        return _expmap(*self.checked(x, u))
-
-    def logmap(self, x: Tensor, y: Tensor) -> Tensor:
-        return _logmap(*self.checked(x, y))
-
-    def transp(self, x: Tensor, y: Tensor, u: Tensor) -> Tensor:
-        return _transp(*self.checked(x, y, u))
-
-    def geodesic(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
-        return _geodesic(*self.checked(x, y), t)
-
-    def fold(self, first: Tensor, points: Tensor, steps: Tensor) -> Tensor:
-        return _geodesic.fold(first, points, steps)
 
     def act(self, g: Tensor, x: Tensor) -> Tensor:
         return congruence(*self.checked(g, x))

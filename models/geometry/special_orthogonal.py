@@ -6,7 +6,7 @@ from torch import Tensor
 from ..linalg import matmul
 from ..linalg.rotations import largest_turn, rotation_exp, rotation_log
 from .matrix import MatrixManifold
-from .means import Pool
+from .means import LocalModel, Pool
 from .sphere import largest_angle
 
 
@@ -55,6 +55,9 @@ class SpecialOrthogonal(MatrixManifold):
         right[..., -1, :] *= (left.det() * right.det()).sign().unsqueeze(-1)
         return matmul(left, right), 2.0 * self.n
 
+    def local_model(self, base: Tensor, points: Tensor, weights: Tensor) -> LocalModel:
+        return _LeftFrameModel(self, base, points, weights)
+
     def _at_origin(self, x: Tensor, y: Tensor) -> Tensor:
         return matmul(self.checked(x, y)[0].mT, y)
 
@@ -63,3 +66,14 @@ class SpecialOrthogonal(MatrixManifold):
         return rotation_log(
             self._at_origin(x, self.checked(y)[0] - x) + self.origin(x.dtype, x.device)
         )
+
+
+class _LeftFrameModel(LocalModel):
+    """Left translation gives a frame without the logarithm that transport takes."""
+
+    def to_frame(self, u: Tensor) -> Tensor:
+        v = matmul(self.base.mT, u)
+        return 0.5 * (v - v.mT)
+
+    def from_frame(self, v: Tensor) -> Tensor:
+        return matmul(self.base, 0.5 * (v - v.mT))

@@ -11,7 +11,8 @@ from ..linalg import matmul
 from ..linalg.engine import Expr, formula, numba_allowed
 from ..linalg.engine.expression import atan2, where
 from ..linalg.slerp import slerp_windows
-from .base import Manifold, check_size
+from .base import check_size
+from .fused import Formulas, FusedManifold
 from .means import LocalModel, Pool
 from .means.recursive import recursion_steps
 
@@ -20,11 +21,11 @@ _SMALL = 1e-8
 
 
 @dataclass(frozen=True)
-class Sphere(Manifold):
+class Sphere(FusedManifold):
     """The n-sphere: unit vectors with n + 1 entries, at their angle's distance.
 
     The origin is the vector with all entries equal, and a rotation matrix g acts as g x. All but
-    `act` take time linear in n.
+    `act` take time linear in n. Opposite points have no logarithm, and give NaN.
     """
 
     n: int
@@ -45,24 +46,9 @@ class Sphere(Manifold):
     ) -> Tensor:
         return torch.full(self.point_shape, (self.n + 1) ** -0.5, dtype=dtype, device=device)
 
-    def dist(self, x: Tensor, y: Tensor) -> Tensor:
-        return _dist(*self.checked(x, y))
-
-    def expmap(self, x: Tensor, u: Tensor) -> Tensor:
-        return _expmap(*self.checked(x, u))
-
-    def logmap(self, x: Tensor, y: Tensor) -> Tensor:
-        """The velocity at `x` of the shortest geodesic to `y`, or NaN if they are opposite."""
-        return _scaled_log(*self.checked(x, y), 1.0)
-
-    def transp(self, x: Tensor, y: Tensor, u: Tensor) -> Tensor:
-        return _transp(*self.checked(x, y, u))
-
-    def geodesic(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
-        return _geodesic(*self.checked(x, y), t)
-
-    def fold(self, first: Tensor, points: Tensor, steps: Tensor) -> Tensor:
-        return _geodesic.fold(first, points, steps)
+    @property
+    def formulas(self) -> Formulas:
+        return Formulas(_dist, _expmap, _logmap, _transp, _geodesic)
 
     def act(self, g: Tensor, x: Tensor) -> Tensor:
         return matmul(self.checked(x)[0].unsqueeze(-2), g.mT).squeeze(-2)
@@ -142,7 +128,7 @@ class _SphereModel(LocalModel):
         return _project(self.base, v)
 
     def summed_logs(self, base: Tensor, points: Tensor, weights: Tensor) -> Tensor:
-        return _scaled_log.summed(base, points, weights)
+        return _weighted_log.summed(base, points, weights)
 
 
 def _length(u: Expr) -> Expr:
@@ -184,6 +170,11 @@ def _dot(u: Expr, v: Expr) -> Expr:
 def _dist(x: Expr, y: Expr) -> Expr:
     """Unlike an arccosine, this is accurate near 0 and near π."""
     return 2 * atan2(_length(x - y), _length(x + y))
+
+
+@formula(1, 1, 0, out=1)
+def _weighted_log(x: Expr, y: Expr, weight: Expr) -> Expr:
+    return _log(x, y, weight)
 
 
 @formula(1, 1, 0, out=1)
@@ -236,6 +227,6 @@ def _relu(x: Expr, origin: Expr, pivot: Expr) -> Expr:
 
 _rescale = formula(1, 1, 1, 0, out=1)(_rescaled)
 _expmap = formula(1, 1, out=1)(_exp)
-_scaled_log = formula(1, 1, 0, out=1)(_log)
+_logmap = formula(1, 1, out=1)(_log)
 _project = formula(1, 1, out=1)(_rejection)
 _reflect = formula(1, 1, out=1)(_reflected)

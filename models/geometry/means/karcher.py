@@ -70,20 +70,21 @@ def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, Lo
     """Gradient descent at Barzilai-Borwein rates, since a fixed rate diverges on dispersed sets."""
     base, resolution = manifold.rough_mean(points, pool)
     rounding = resolution * torch.finfo(points.dtype).eps
-    rounding = rounding.unsqueeze(-1) if isinstance(rounding, Tensor) else rounding
-    previous, state = None, (0.0, 1.0, math.inf, 0.0)
+    previous: Tensor | None = None
+    state: list[Tensor | float] = []
     for _ in range(MAX_ITERATIONS):
         model = manifold.local_model(base, points, pool.weights.detach())
         residual = _flat(pool.total(model.residual), pool)
         squared = _dot(residual, residual)
         overlap = 0.0 if previous is None else _dot(previous, residual)
-        busy, rate, best, stalls = _next_rate(squared, overlap, rounding, *state)
-        moved = model.moved((residual * rate).view_as(model.residual))
+        state = state or [0.0, model.first_rate(pool), math.inf, 0.0]
+        busy, rate, best, stalls = _next_rate(squared, rounding, overlap, *state)
+        moved = model.moved((residual * rate.unsqueeze(-1)).view_as(model.residual))
         if not busy.any():
             return moved, model
         # A finished set stays as it is, so that it does not depend on how long the others take.
-        base = torch.where(manifold.per_point(busy.bool().squeeze(-1)), moved, base)
-        previous, state = residual, (squared, rate, best, stalls)
+        base = torch.where(manifold.per_point(busy.bool()), moved, base)
+        previous, state = residual, [squared, rate, best, stalls]
     warnings.warn(
         f"the Karcher mean on {manifold} did not converge in {MAX_ITERATIONS} iterations "
         f"(residual {residual.norm(dim=-1).nan_to_num().max():.1e})",
@@ -95,7 +96,7 @@ def _descend(manifold: Manifold, points: Tensor, pool: Pool) -> tuple[Tensor, Lo
 
 @formula(0, 0, 0, 0, 0, 0, 0, out=(0, 0, 0, 0))
 def _next_rate(
-    squared: Expr, overlap: Expr, rounding: Expr, before: Expr, rate: Expr, best: Expr, stalls: Expr
+    squared: Expr, rounding: Expr, overlap: Expr, before: Expr, rate: Expr, best: Expr, stalls: Expr
 ) -> tuple[Expr, ...]:
     """Whether a set needs another step, and the next `rate`, `best` and `stalls`.
 
@@ -126,11 +127,13 @@ def _solve(model: LocalModel, pool: Pool, target: Tensor) -> Tensor:
         if not busy.any():
             break
         product = _flat(pool.total(model.hessian(direction.view_as(target))), pool)
-        rate = torch.where(busy, squared / _dot(direction, product), 0)
+        rate = torch.where(busy, squared / _dot(direction, product), 0).unsqueeze(-1)
         solution = solution.addcmul(rate, direction)
         residual = residual.addcmul(rate, product, value=-1)
         before, squared = squared, _dot(residual, residual)
-        direction = residual.addcmul(torch.where(busy, squared / before, 0), direction)
+        direction = residual.addcmul(
+            torch.where(busy, squared / before, 0).unsqueeze(-1), direction
+        )
     else:
         warnings.warn("the Karcher mean's gradient did not converge", ConvergenceWarning, 2)
     return (solution * size).view_as(target)
@@ -142,4 +145,4 @@ def _flat(u: Tensor, pool: Pool) -> Tensor:
 
 def _dot(u: Tensor, v: Tensor) -> Tensor:
     """Not `torch.linalg.vecdot`, which autocast would run in half precision."""
-    return (u * v).sum(-1, keepdim=True)
+    return (u * v).sum(-1)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 if TYPE_CHECKING:
     from ..base import Manifold
+    from .pool import Pool
 
 
 class LocalModel:
@@ -26,6 +27,10 @@ class LocalModel:
     def residual(self) -> Tensor:
         """The sum, which is zero at the mean."""
         return self._residual(self.base, self.points, self.weights)
+
+    def first_rate(self, pool: Pool) -> Tensor | float:
+        """The inverse of a typical eigenvalue of the Hessian, if that is known."""
+        return 1.0
 
     def moved(self, step: Tensor) -> Tensor:
         """The point that `step` leads to."""

@@ -63,6 +63,11 @@ class SPDLocalModel(LocalModel):
     def residual(self) -> Tensor:
         return self._decomposed[0]
 
+    def first_rate(self, pool: Pool) -> Tensor:
+        """Close to tanh(h) / h, at the typical h of `_curvature`."""
+        variance = pool.total(_log_variance.summed(self._decomposed[1], self.weights))
+        return (1 + variance / 3).rsqrt()
+
     def moved(self, step: Tensor) -> Tensor:
         return _move(self._factors[0], step)
 
@@ -110,6 +115,13 @@ def _curvature(values: Expr, weight: Expr) -> Expr:
     """The Hessian's eigenvalues h coth h, where 2h is a difference of log-eigenvalues."""
     half = values * (0.5 * weight)
     return divided_differences(lambda v: v.log(), values) * (half + half.T)
+
+
+@formula(1, 0, out=0)
+def _log_variance(values: Expr, weight: Expr) -> Expr:
+    logs, n = values.log(), values.shape[1]
+    centred = logs - logs.sum() / n
+    return (centred * centred).sum() * weight / n
 
 
 @formula(2, 2, 2)
