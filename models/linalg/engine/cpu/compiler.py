@@ -9,8 +9,12 @@ from typing import Any
 
 import numba
 import torch
+from llvmlite.binding import get_host_cpu_name
 from numba import extending, types
-from numba.core import event
+from numba.core import config, event
+from numba.core.codegen import get_host_cpu_features
+
+CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -47,10 +51,10 @@ def compiled(function: Callable[..., None], dtype: torch.dtype) -> Any:
     """`function` as a C function of one pointer, whose type tells it the precision."""
     precision = types.float32 if dtype == torch.float32 else types.float64
     signature = types.void(types.CPointer(precision))
-    name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
     # Numba checks only the file that defines a cached function, not those that it calls into.
-    function.__qualname__ = f"{function.__name__}_{_source_digest()}"
-    with event.install_listener("numba:compile", _Notice(f"{precision} kernel {name}")):
+    # And processes that add different versions to one entry at once can get each other's code.
+    function.__qualname__ = f"{function.__name__}_{precision}_{_digest()}"
+    with event.install_listener("numba:compile", _Notice(str(precision))):
         try:
             return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # no folder that can take the cache
@@ -58,16 +62,17 @@ def compiled(function: Callable[..., None], dtype: torch.dtype) -> Any:
 
 
 @cache
-def _source_digest() -> str:
+def _digest() -> str:
     sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    target = f"{numba.__version__} {config.CPU_NAME or get_host_cpu_name()} {CPU_FEATURES}".encode()
+    return hashlib.sha256(b"".join([target, *map(Path.read_bytes, sources)])).hexdigest()[:12]
 
 
 class _Notice(event.Listener):
     """Explains the pause, if Numba starts compiling."""
 
-    def __init__(self, kernel: str) -> None:
-        self.message = f"manifoldnorm: compiling the {kernel}, once for this machine\n"
+    def __init__(self, precision: str) -> None:
+        self.message = f"manifoldnorm: compiling a {precision} kernel, once for this machine\n"
 
     def on_start(self, _: event.Event) -> None:
         sys.stderr.write(self.message)

@@ -11,15 +11,12 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, config
-from numba.core.codegen import get_host_cpu_features
+from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .compiler import intrinsic
+from .compiler import CPU_FEATURES, intrinsic
 
-# The features that Numba compiles for, which are also part of the key to its cache.
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32
+VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32
 _CONTRACT = ("contract",)  # fused multiply-adds, but no other liberty with rounding or NaN
 
 Vector = Any
