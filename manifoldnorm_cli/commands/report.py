@@ -1,19 +1,30 @@
 """`mnorm report`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+
+class Format(StrEnum):
+    """What a report can be written as, besides tables in the terminal."""
+
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+    CSV = "csv"
+    HTML = "html"
+
+
 Runs = Annotated[Path, typer.Argument(help="A folder of runs, searched at any depth.")]
+Chosen = Annotated[
+    Format | None, typer.Option(case_sensitive=False, help="Only html has the figures.")
+]
+Out = Annotated[Path | None, typer.Option(help="A file to write; its suffix implies the format.")]
 
 
-def report(runs: Runs = Path("runs")) -> None:
-    """Print the tables of the runs in a folder, with the paper's figures beside them."""
-    from ..console import show_messages
-    from ..reporting.collect import collect
-    from ..reporting.tables import build_tables
-    from ..reporting.terminal import print_tables
+def report(runs: Runs = Path("runs"), format: Chosen = None, out: Out = None) -> None:
+    """Show the tables of a folder of runs beside the papers', with a verdict on each claim."""
+    from ..reporting.output import write_report
 
-    show_messages()
-    print_tables(build_tables(collect(runs)))
+    write_report(runs, format, out)

@@ -1,52 +1,142 @@
 """Reading every run under a folder."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import fmean
+from typing import TypeVar
+
+from pydantic import BaseModel, FiniteFloat, TypeAdapter, ValidationError
 
 from manifoldnorm.data_prep import UserError
 
 from ..failures import explain
-from ..training.records import FAILURE, RESULT, RUN, Result, read_result, read_run
+from ..training.records import FAILURE, RESULT, RUN, Result, RunRecord, read_result, read_run
+
+Line = TypeVar("Line")
+
+
+class _Prediction(BaseModel):
+    label: str
+    predicted: str
+
+
+_EPOCH = TypeAdapter(dict[str, FiniteFloat | list[FiniteFloat]])
+_PREDICTION = TypeAdapter(_Prediction)
 
 
 @dataclass
-class Runs:
+class Run:
+    """One run folder.
+
+    Attributes:
+        record: A `Result` if the run has finished.
+        state: ``finished``, ``unfinished``, ``failed`` or ``damaged``.
+        epochs: The metrics of each epoch.
+        confusion: How often each label met each prediction.
+    """
+
+    record: RunRecord
+    state: str
+    epochs: list[dict[str, float | list[float]]] = field(default_factory=list)
+    confusion: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    @property
+    def result(self) -> Result:
+        """The record of a finished run."""
+        assert isinstance(self.record, Result)
+        return self.record
+
+    @property
+    def is_smoke(self) -> bool:
+        """Whether it only checks the machinery."""
+        return bool(self.record.settings.get("smoke"))
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it was given fewer epochs than its model's own."""
+        return self.record.epochs < (self.record.default_epochs or 0)
+
+    @property
+    def is_tuning(self) -> bool:
+        """Whether it is scored on validation samples, and does not merely stop by them."""
+        settings = self.record.settings
+        return bool(settings.get("trainer.validation") and not settings.get("trainer.patience"))
+
+    def curve(self, metric: str) -> list[float]:
+        """A metric at each epoch that has it. One with a value for each layer is averaged."""
+        values = [epoch[metric] for epoch in self.epochs if epoch.get(metric, []) != []]
+        return [fmean(value) if isinstance(value, list) else value for value in values]
+
+
+@dataclass
+class Collection:
     """What a folder holds.
 
     Attributes:
-        results: The finished runs, each once however many copies there are.
-        left_out: For every other run, its folder and why it has no result.
+        runs: Each run once, however many copies there are.
+        left_out: Each folder or file that gave no figures, and why.
     """
 
-    results: list[Result] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     left_out: list[tuple[str, str]] = field(default_factory=list)
 
 
-def collect(root: Path) -> Runs:
-    """Finds the runs at any depth. A damaged one is set aside with its cause."""
+def finished(runs: Iterable[Run]) -> list[Run]:
+    """Those that have a result."""
+    return [run for run in runs if run.state == "finished"]
+
+
+def collect(root: Path) -> Collection:
+    """Finds the runs at any depth. A damaged one is named with its cause."""
     root = root.expanduser()
-    folders = sorted({path.parent for name in (RUN, RESULT) for path in root.rglob(name)})
+    folders = {path.parent for name in (RUN, RESULT) for path in root.rglob(name)}
     if not folders:
         raise UserError(f"there are no runs under {root}: `mnorm train` makes one")
-    runs = Runs()
+    found = Collection()
     first_copy: dict[str, Path] = {}
-    for folder in folders:
-        try:
-            result = read_result(folder)
-            if result is None:
-                runs.left_out.append((str(folder), _why_unfinished(folder)))
-            elif (first := first_copy.setdefault(result.folder_name, folder)) != folder:
-                runs.left_out.append((str(folder), f"repeats {first}"))
-            else:
-                runs.results.append(result)
-        except (UserError, OSError) as error:
-            cause = explain(error) or str(error)
-            runs.left_out.append((str(folder), cause.replace(f"{folder}/", "")))
-    return runs
+    # Finished runs first, so that an interrupted copy never hides one.
+    for folder in sorted(folders, key=lambda path: (not (path / RESULT).exists(), path)):
+        run, problem = _read(folder)
+        if run and run.state != "damaged":
+            first = first_copy.setdefault(run.record.folder_name, folder)
+            if first != folder:
+                run, problem = None, f"repeats {first}"
+        if problem:
+            found.left_out.append((str(folder), problem))
+        if run:
+            found.runs.append(run)
+        if run and not problem:
+            run.epochs = _lines(folder / "metrics.jsonl", _EPOCH, found)
+            predictions = _lines(folder / "predictions.jsonl", _PREDICTION, found)
+            run.confusion = Counter((line.label, line.predicted) for line in predictions)
+    return found
 
 
-def _why_unfinished(folder: Path) -> str:
-    read_run(folder)
-    if (folder / FAILURE).exists():
-        return "failed: " + (folder / FAILURE).read_text("utf-8", errors="replace").strip()
-    return "unfinished: running or interrupted"
+def _read(folder: Path) -> tuple[Run | None, str]:
+    """The run, if anything says which it is, and why it has no result."""
+    try:
+        if result := read_result(folder):
+            return Run(result, "finished"), ""
+        record = read_run(folder)
+        if (folder / FAILURE).exists():
+            cause = (folder / FAILURE).read_text("utf-8", errors="replace").strip()
+            return Run(record, "failed"), f"failed: {cause}"
+        return Run(record, "unfinished"), "unfinished: running or interrupted"
+    except (UserError, OSError) as error:
+        cause = (explain(error) or str(error)).replace(f"{folder}/", "")
+    try:
+        return Run(read_run(folder), "damaged"), cause
+    except (UserError, OSError):
+        return None, cause
+
+
+def _lines(path: Path, schema: TypeAdapter[Line], found: Collection) -> list[Line]:
+    try:
+        return [schema.validate_json(line) for line in path.read_bytes().splitlines() if line]
+    except FileNotFoundError:
+        return []
+    except (ValidationError, OSError):
+        found.left_out.append((str(path), "damaged; the run's accuracy still counts"))
+        return []

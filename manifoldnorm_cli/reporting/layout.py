@@ -7,23 +7,33 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Score:
-    """A mean accuracy. `runs` is None for a figure quoted from the paper."""
+    """A mean with its standard deviation.
+
+    Attributes:
+        runs: None for a quoted figure.
+        remarks: What else to know of its runs, such as ``"1 failed"``.
+        digits: The decimals to show.
+    """
 
     mean: float
     deviation: float | None
     runs: int | None = None
+    remarks: Sequence[str] = ()
+    digits: int = 3
 
     @classmethod
-    def of(cls, accuracies: Sequence[float]) -> "Score":
+    def of(cls, values: Sequence[float], remarks: Sequence[str] = ()) -> "Score":
         """The mean and sample standard deviation, which one run does not have."""
-        deviation = statistics.stdev(accuracies) if len(accuracies) > 1 else None
-        return cls(statistics.fmean(accuracies), deviation, len(accuracies))
+        deviation = statistics.stdev(values) if len(values) > 1 else None
+        return cls(statistics.fmean(values), deviation, len(values), remarks)
 
     def __str__(self) -> str:
-        if self.runs is None:
-            return f"{self.mean:.2f} ± {self.deviation:.2f}"
-        spread = "" if self.deviation is None else f" ± {self.deviation:.3f}"
-        return f"{self.mean:.3f}{spread} (n={self.runs})"
+        text = f"{self.mean:.{self.digits}f}"
+        if self.deviation is not None:
+            text += f" ± {self.deviation:.{self.digits}f}"
+        if self.runs is not None:
+            text += f" ({', '.join([f'n={self.runs}', *self.remarks])})"
+        return text
 
 
 Cell = str | Score
@@ -31,7 +41,7 @@ Cell = str | Score
 
 @dataclass(frozen=True)
 class Row:
-    """One line of a table. `quoted` marks the paper's figures for the row above."""
+    """One line of a table. `quoted` marks others' figures for the row above."""
 
     cells: Sequence[Cell]
     quoted: bool = False
@@ -39,9 +49,15 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """A titled table, with notes to print below it."""
+    """A titled table, with notes to print below it. `prose` marks cells that may wrap."""
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Row]
     notes: Sequence[str] = field(default_factory=list)
+    prose: bool = False
+
+
+def printable(cell: Cell) -> str:
+    """A cell on one line, without control codes."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(cell))

@@ -1,6 +1,8 @@
-"""The figures printed in Chakraborty, "ManifoldNorm" (2020)."""
+"""The figures of Chakraborty, "ManifoldNorm" (2020), and of ARMAGNAC's authors."""
 
 from dataclasses import dataclass
+
+from ..training.records import DataRecord, RunRecord
 
 TASKS = {
     "mnist-30-60": "30° vs 60°",
@@ -8,6 +10,7 @@ TASKS = {
     "mnist-10-15-20": "10° vs 15° vs 20°",
 }
 CLIP_SETTINGS = {"per_class": 1000, "frames": 20, "size": 64, "digits": 2, "speed": 0.1}
+HARDEST_TASK = "mnist-10-15-20"
 
 
 @dataclass(frozen=True)
@@ -59,4 +62,47 @@ TABLE_3 = {
     "Gender": {"Female": 228, "Male": 222},
 }
 
-LABELS = {name: row.label for name, row in (TABLE_1 | TABLE_2).items()}
+MEANS = {
+    "none": "No norm",
+    "karcher": "Karcher",
+    "arithmetic": "Arithmetic",
+    "harmonic": "Harmonic",
+    "gah": "GAH",
+    "armagnac": "ARMAGNAC",
+}
+
+# Not from the paper: a re-run of its simulation, in a co-author's repository.
+RERUN = {
+    "wishart": {
+        "karcher": (0.900, 0.049),
+        "arithmetic": (0.906, 0.042),
+        "harmonic": (0.461, 0.085),
+        "gah": (0.767, 0.056),
+        "armagnac": (0.867, 0.023),
+    },
+    "inverse-wishart": {
+        "karcher": (0.881, 0.053),
+        "arithmetic": (0.553, 0.221),
+        "harmonic": (0.889, 0.057),
+        "gah": (0.814, 0.059),
+        "armagnac": (0.872, 0.062),
+    },
+}
+
+_ROWS = TABLE_1 | TABLE_2
+LABELS = {name: row.label for name, row in _ROWS.items()} | MEANS
+
+
+def role(record: RunRecord) -> str | None:
+    """Which of the papers' rows a run belongs to, as a key of `LABELS`."""
+    if record.model != "spdnet":
+        row = _ROWS.get(record.model)
+        return record.model if row and row.norm == record.norm else None
+    mean = record.settings.get("norm.mean") if record.norm == "bn" else record.norm
+    return mean if mean in list(MEANS) else None
+
+
+def data_in_words(data: DataRecord) -> str:
+    """A data set's name and size. The phantom must never be taken for the paper's data."""
+    name = {"hcp": "HCP", "phantom": "Simulated phantom, not HCP"}.get(data.name, data.name)
+    return f"{name} ({data.samples} samples)"

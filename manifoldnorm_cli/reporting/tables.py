@@ -1,64 +1,131 @@
 """Which tables a set of runs makes."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from statistics import median
 
-from ..training.records import DataRecord, Result
+from ..training.records import DataRecord, RunRecord
 from . import paper
-from .accuracy import AccuracyLayout, accuracy_table
-from .collect import Runs
-from .layout import Row, Table
+from .accuracy import AccuracyLayout, Section, accuracy_section, model_name
+from .collect import Collection, Run
+from .layout import Cell, Row, Score, Table
+from .variants import grouped
+from .verdicts import verdict_table
 
-_TABLE_1 = AccuracyLayout(
-    "Table 1: Moving MNIST",
-    paper.TASKS,
-    paper=paper.TABLE_1,
-    expected={f"data.{key}": value for key, value in paper.CLIP_SETTINGS.items()},
-)
 _SEXES = ({"female", "male"}, {"f", "m"})
+_CLIP_SETTINGS = {f"data.{key}": value for key, value in paper.CLIP_SETTINGS.items()}
 
 
-def build_tables(runs: Runs) -> list[Table]:
-    """Table 1, then each other data set's accuracies and demographics, then the runs left out."""
-    clips = [result for result in runs.results if result.dataset.name in paper.TASKS]
-    others = [result for result in runs.results if result.dataset.name not in paper.TASKS]
-    tables = list(_accuracy_tables(clips, _TABLE_1))
-    cohorts = _group(others, lambda result: (result.dataset.name, result.dataset.fingerprint))
-    for results in cohorts:
-        data = results[0].dataset
-        name = _name(data)
-        if sum(other[0].dataset.name == data.name for other in cohorts) > 1:
+def build_sections(found: Collection) -> list[Section]:
+    """Table 1, each other data set's tables, the verdicts, and what was left out."""
+    table_1 = [run for run in found.runs if _is_of_table_1(run.record)]
+    others = [run for run in found.runs if not _is_of_table_1(run.record)]
+    layout = AccuracyLayout("Table 1: Moving MNIST", paper.TASKS, expected=_CLIP_SETTINGS)
+    sections = list(_sections(table_1, _beside(paper.TABLE_1, layout)))
+    sections += _jitter(found.runs)
+
+    others = [run for run in others if not _has_jitter(run.record)]
+    cohorts = grouped(others, lambda r: (r.record.dataset.name, r.record.dataset.fingerprint))
+    for cohort in cohorts:
+        data = cohort[0].record.dataset
+        name = paper.data_in_words(data)
+        if sum(other[0].record.dataset.name == data.name for other in cohorts) > 1:
             name += f", data {data.fingerprint[:8]}"
-        tables += _accuracy_tables(results, _layout(data, name))
+        for runs in grouped(cohort, lambda run: _layout(run.record, "").title):
+            sections += _sections(runs, _layout(runs[0].record, name))
         if data.summary:
-            tables.append(_demographics(data, name))
-    if runs.left_out:
-        tables.append(Table("Runs left out", ["Run", "Why"], [Row(run) for run in runs.left_out]))
-    return tables
+            sections.append(Section(_demographics(data, name)))
+
+    sections.append(Section(verdict_table([r for r in found.runs if not _is_extra(r.record)])))
+    if found.left_out:
+        rows = [Row(cells) for cells in found.left_out]
+        sections.append(Section(Table("Left out", ["Run", "Why"], rows, prose=True)))
+    return sections
 
 
-def _accuracy_tables(results: list[Result], layout: AccuracyLayout) -> Iterator[Table]:
-    """Tuning runs and controls get tables of their own, without the paper's figures."""
-    for part in _group(results, lambda result: (result.split.shuffled_labels, result.scored_on)):
-        shuffled, scored_on = part[0].split.shuffled_labels, part[0].scored_on
-        title = f"{layout.title}, {scored_on} accuracy"
-        if shuffled:
+def _has_jitter(record: RunRecord) -> bool:
+    return record.dataset.kind == "clips" and bool(record.dataset.settings.get("jitter"))
+
+
+def _is_extra(record: RunRecord) -> bool:
+    return record.experiment == "depth" or _has_jitter(record)
+
+
+def _is_of_table_1(record: RunRecord) -> bool:
+    return record.dataset.name in paper.TASKS and not _is_extra(record)
+
+
+def _sections(runs: list[Run], layout: AccuracyLayout) -> Iterator[Section]:
+    """Smoke runs, tuning runs and controls get tables of their own, without quoted figures."""
+    for part in grouped(runs, lambda r: (r.is_smoke, r.record.split.shuffled_labels, r.is_tuning)):
+        first = part[0]
+        title = f"{layout.title}, {'validation' if first.is_tuning else 'test'} accuracy"
+        if first.record.split.shuffled_labels:
             title += ", control with shuffled labels"
-        quoted = layout.paper if scored_on == "test" and not shuffled else {}
-        yield accuracy_table(part, replace(layout, title=title, paper=quoted))
+        if first.is_smoke:
+            title += ", SMOKE RUN: not a result"
+        apart = first.is_smoke or first.is_tuning or first.record.split.shuffled_labels
+        quoted = {} if apart else layout.quoted
+        yield accuracy_section(part, replace(layout, title=title, quoted=quoted))
 
 
-def _layout(data: DataRecord, name: str) -> AccuracyLayout:
+def _beside(rows: Mapping[str, paper.PaperRow], layout: AccuracyLayout) -> AccuracyLayout:
+    quoted: dict[str | None, list[Cell]] = {}
+    for name, row in rows.items():
+        scores = [Score(*accuracy, digits=2) for accuracy in row.accuracies]
+        quoted[name] = ["paper", row.parameters, f"{row.seconds:g}", *scores]
+    return replace(layout, quoted=quoted, roles=list(rows))
+
+
+def _layout(record: RunRecord, name: str) -> AccuracyLayout:
+    data = record.dataset
     tasks = {data.name: " vs ".join(data.class_names) if len(data.class_names) < 4 else "Accuracy"}
+    if record.experiment == "depth":
+        return AccuracyLayout(
+            f"Depth: {name}",
+            tasks,
+            name=lambda r: f"{model_name(r)}, {len(r.settings.get('model.channels', []))} layers",
+            named=["model.channels"],
+            metrics={"Gradient norm": ("grad_norm", median), "Largest": ("grad_norm", max)},
+            notes=["An epoch's gradient norm is its steps' mean; a run's is its epochs' median."],
+        )
+    if record.model == "spdnet":
+        rerun = paper.RERUN.get(data.name, {})
+        notes = ["t runs from the harmonic mean (0) to the arithmetic mean (1)."]
+        if rerun:
+            notes.append("The authors' figures are from a re-run of theirs, not from their paper.")
+        return AccuracyLayout(
+            f"ARMAGNAC, SPDNet's batch norm by its mean: {name}",
+            tasks,
+            quoted={mean: ["authors", "", "", Score(*score)] for mean, score in rerun.items()},
+            roles=list(paper.MEANS),
+            named=["norm.kind", "norm.mean"],
+            metrics={"Final t": ("t", lambda curve: curve[-1])},
+            notes=notes,
+        )
+    layout = AccuracyLayout(name, tasks, per_sample=data.kind != "clips")
     by_sex = {label.lower() for label in data.class_names} in _SEXES
     if data.name == "hcp" and data.kind == "sphere" and by_sex:
-        return AccuracyLayout(f"Table 2: {name}", tasks, per_sample=True, paper=paper.TABLE_2)
-    return AccuracyLayout(name, tasks, per_sample=data.kind != "clips")
+        return _beside(paper.TABLE_2, replace(layout, title=f"Table 2: {name}"))
+    return layout
 
 
-def _name(data: DataRecord) -> str:
-    name = {"hcp": "HCP", "phantom": "Simulated phantom, not HCP"}.get(data.name, data.name)
-    return f"{name} ({data.samples} samples)"
+def _jitter(runs: list[Run]) -> Iterator[Section]:
+    """The runs with jitter, among those of the same models and tasks at one speed."""
+
+    def cell(record: RunRecord) -> tuple[str, str, bool]:
+        return record.model, record.dataset.name, record.experiment == "depth"
+
+    def name(record: RunRecord) -> str:
+        share = record.dataset.settings.get("jitter")
+        return f"{model_name(record)}, {f'speed ±{share:.0%}' if share else 'one speed'}"
+
+    cells = {cell(run.record) for run in runs if _has_jitter(run.record)}
+    tasks = {task: paper.TASKS.get(task, task) for _, task, _ in sorted(cells)}
+    layout = AccuracyLayout(
+        "Speed jitter", tasks, expected=_CLIP_SETTINGS, name=name, named=["data.jitter"]
+    )
+    return _sections([run for run in runs if cell(run.record) in cells], layout)
 
 
 def _demographics(data: DataRecord, name: str) -> Table:
@@ -73,10 +140,3 @@ def _demographics(data: DataRecord, name: str) -> Table:
     if is_hcp:
         return Table(f"Table 3: {name}, demographics", ["", "", "Subjects", "Paper"], rows)
     return Table(f"{name}, demographics", ["", "", "Subjects"], rows)
-
-
-def _group(results: Iterable[Result], key: Callable[[Result], Hashable]) -> list[list[Result]]:
-    groups: dict[Hashable, list[Result]] = {}
-    for result in results:
-        groups.setdefault(key(result), []).append(result)
-    return [groups[name] for name in sorted(groups, key=str)]

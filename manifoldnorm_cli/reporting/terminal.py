@@ -7,12 +7,12 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from .layout import Table
+from .layout import Table, printable
 
 
-def print_tables(tables: Iterable[Table]) -> None:
-    """Prints to standard output. Cells fold in a narrow terminal, and never in a pipe."""
-    console = Console()
+def print_tables(tables: Iterable[Table], stderr: bool = False) -> None:
+    """Prints tables. Cells fold in a narrow terminal, and never in a pipe."""
+    console = Console(stderr=stderr)
     if not console.is_terminal:
         console.width = 1000
     for table in tables:
@@ -33,4 +33,4 @@ def print_tables(tables: Iterable[Table]) -> None:
 
 def _text(value: str) -> Text:
     """Users' names as they are: neither markup nor the terminal's control codes."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in value))
+    return Text(printable(value))

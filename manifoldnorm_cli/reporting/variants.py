@@ -1,14 +1,17 @@
 """Which runs may be averaged: those that differ only in their seed and fold."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from manifoldnorm.data_prep.files import digest
 
-from ..training.records import Result, without_nulls
-from .paper import LABELS
+from ..training.records import RunRecord, without_nulls
+from .collect import Run
+from .paper import LABELS, role
+
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -16,72 +19,68 @@ class Variant:
     """One model under one set of settings: a row of a table.
 
     Attributes:
-        model: The model's name.
+        record: That of any of its runs.
         settings: Its settings and its data's, by dotted key.
         runs: Its runs on each data set, by name.
-        marks: The ``key=value`` texts that set it apart from the defaults and from other rows.
     """
 
-    model: str
+    record: RunRecord
     settings: dict[str, Any]
-    runs: dict[str, list[Result]] = field(default_factory=dict)
-    marks: list[str] = field(default_factory=list)
+    runs: dict[str, list[Run]] = field(default_factory=dict)
 
     @property
-    def results(self) -> list[Result]:
-        """All its runs."""
-        return [result for results in self.runs.values() for result in results]
+    def all_runs(self) -> list[Run]:
+        """Its runs on every data set."""
+        return [run for runs in self.runs.values() for run in runs]
+
+    def marks(self, rivals: list["Variant"], expected: Mapping[str, Any]) -> dict[str, str]:
+        """By key, the texts that set it apart from the defaults, `rivals` and `expected`."""
+        typed = {key for run in self.all_runs for key in run.record.overrides}
+        marks = {}
+        for key, value in self.settings.items():
+            name = key.removesuffix(".kind")
+            differs = any(other.settings.get(key, value) != value for other in rivals)
+            if differs or name in typed or expected.get(key, value) != value:
+                marks[key] = setting_in_words(name, value)
+        if sum(other.settings == self.settings for other in rivals) > 1:
+            prints = (runs[0].record.dataset.fingerprint[:8] for runs in self.runs.values())
+            marks["fingerprint"] = "data fingerprint " + ", ".join(prints)
+        return marks
 
 
-def group_variants(results: Iterable[Result], expected: Mapping[str, Any]) -> list[Variant]:
-    """Groups runs into rows, in the paper's order of models.
-
-    Args:
-        results: The runs of one table.
-        expected: Settings that are marked whenever they have another value.
-    """
+def group_variants(runs: Iterable[Run]) -> list[Variant]:
+    """Groups runs into rows, in the papers' order of models."""
     alike: dict[str, list[Variant]] = {}
-    for result in results:
-        settings = _settings(result)
-        candidates = alike.setdefault(digest([result.model, without_nulls(settings)]), [])
-        variant = next((other for other in candidates if _same_data(other, result)), None)
+    for run in runs:
+        record = run.record
+        # The angles name the task, which is a column rather than a row.
+        data = {f"data.{k}": v for k, v in record.dataset.settings.items() if k != "angles"}
+        settings = record.settings | data
+        candidates = alike.setdefault(digest([record.model, without_nulls(settings)]), [])
+        variant = next((other for other in candidates if _same_data(other, run)), None)
         if variant is None:
-            candidates.append(variant := Variant(result.model, settings))
-        variant.runs.setdefault(result.dataset.name, []).append(result)
-
-    variants = [variant for candidates in alike.values() for variant in candidates]
-    for variant in variants:
-        rivals = [other for other in variants if other.model == variant.model]
-        variant.marks = _marks(variant, rivals, expected)
-    for candidates in alike.values():
-        for variant in candidates if len(candidates) > 1 else ():
-            prints = (runs[0].dataset.fingerprint[:8] for runs in variant.runs.values())
-            variant.marks.append("data fingerprint " + ", ".join(prints))
-    order = list(LABELS)
+            candidates.append(variant := Variant(record, settings))
+        variant.runs.setdefault(record.dataset.name, []).append(run)
+    order = [*LABELS, None]
     return sorted(
-        variants,
-        key=lambda v: (order.index(v.model) if v.model in order else len(order), v.model, v.marks),
+        (variant for candidates in alike.values() for variant in candidates),
+        key=lambda v: (order.index(role(v.record)), v.record.model, v.record.parameters),
     )
 
 
-def _settings(result: Result) -> dict[str, Any]:
-    # The angles name the task, which is a column rather than a row.
-    data = {f"data.{k}": v for k, v in result.dataset.settings.items() if k != "angles"}
-    return result.settings | data
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    """The items that share each key, in the order of the keys' texts."""
+    groups: dict[Hashable, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return [groups[name] for name in sorted(groups, key=str)]
 
 
-def _same_data(variant: Variant, result: Result) -> bool:
-    others = variant.runs.get(result.dataset.name, [result])
-    return others[0].dataset.fingerprint == result.dataset.fingerprint
+def setting_in_words(key: str, value: Any) -> str:
+    """A setting as it is typed."""
+    return f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
 
 
-def _marks(variant: Variant, rivals: list[Variant], expected: Mapping[str, Any]) -> list[str]:
-    typed = {key for result in variant.results for key in result.overrides}
-    marks = []
-    for key, value in variant.settings.items():
-        name = key.removesuffix(".kind")
-        differs = any(other.settings.get(key, value) != value for other in rivals)
-        if differs or name in typed or expected.get(key, value) != value:
-            text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
-            marks.append(f"{name}={text}")
-    return marks
+def _same_data(variant: Variant, run: Run) -> bool:
+    other = variant.runs.get(run.record.dataset.name, [run])[0]
+    return other.record.dataset.fingerprint == run.record.dataset.fingerprint

@@ -1,39 +1,16 @@
-import json
 import shutil
-from pathlib import Path
 
 import pytest
 from cli.runs import OWN, TWINS, assert_refused
-
-FIXTURE = next((Path(__file__).parents[1] / "fixtures/format-1/runs").glob("*/result.json"))
-CLIPS = {"per_class": 1000, "frames": 20}
-
-
-def store(accuracy, fold=0, task="mnist-10-15", data=(), settings=(), **changes):
-    """Writes the fixture's result with other values."""
-    record = json.loads(FIXTURE.read_text())
-    record |= {"model": "manifoldnet-gn", "norm": "gn", "overrides": [], "fold": fold}
-    record |= {"test_accuracy": accuracy, **changes}
-    record["settings"] |= dict(settings)
-    record["dataset"] |= {"name": task, "fingerprint": task, "settings": CLIPS, **dict(data)}
-    folder = Path("runs") / f"run{len(list(Path().glob('runs/*')))}"
-    folder.mkdir(parents=True)
-    (folder / "result.json").write_text(json.dumps(record))
-    return folder
-
-
-def rows(outcome, start):
-    assert outcome.code == 0
-    lines = (" ".join(line.split()) for line in outcome.out.splitlines())
-    return [line for line in lines if line.startswith(start)]
+from cli.stored import CLIPS, HARD, rows, store, store_spdnet
 
 
 def test_table_1_has_our_mean_deviation_and_count_above_the_papers(mnorm):
     for fold, accuracy in enumerate([0.9, 0.95, 1.0]):
-        store(accuracy, fold, model="manifoldnet", norm="none")
-    store(0.8, task="mnist-10-15-20", model="manifoldnet", norm="none")
+        store(accuracy, fold, model="manifoldnet")
+    store(0.8, task="mnist-10-15-20", model="manifoldnet")
     outcome = mnorm("report")
-    assert rows(outcome, "ManifoldNet")[0].endswith("- 0.950 ± 0.050 (n=3) 0.800 (n=1)")
+    assert rows(outcome, "ManifoldNet")[0].endswith("missing 0.950 ± 0.050 (n=3) 0.800 (n=1)")
     assert rows(outcome, "paper") == ["paper 738 2.7 1.00 ± 0.00 0.99 ± 0.01 0.97 ± 0.02"]
 
 
@@ -87,8 +64,70 @@ def test_a_damaged_record_is_named_and_the_rest_reported(mnorm, content, cause):
     store(0.9)
     (store(0.1, fold=1) / "result.json").write_bytes(content)
     outcome = mnorm("report")
-    assert "0.900 (n=1)" in outcome.out
+    assert "0.900 (n=1, 1 damaged)" in outcome.out
     assert cause in rows(outcome, "runs/run1")[0]
+
+
+def test_damaged_metrics_are_named_and_the_accuracy_kept(mnorm):
+    (store(0.9) / "metrics.jsonl").write_text('{"epoch": 1, "train_lo')
+    outcome = mnorm("report")
+    assert "0.900 (n=1)" in outcome.out
+    assert "damaged" in rows(outcome, "runs/run0/metrics.jsonl")[0]
+
+
+def test_each_cell_shows_the_state_of_its_runs(mnorm):
+    store(0.9, experiment="table1", epochs=3, default_epochs=20)
+    failed = store(0.1, fold=1)
+    (failed / "failure.txt").write_text("training diverged\n")
+    for folder in (failed, store(0.1, task=HARD)):
+        (folder / "result.json").unlink()
+    outcome = mnorm("report")
+    (row,) = rows(outcome, "ManifoldNet-GN")
+    assert row.endswith("missing 0.900 (n=1, cut short, 1 failed) 1 unfinished")
+    assert rows(outcome, "LSTM") == ["LSTM missing missing missing"]
+    assert len(rows(outcome, "paper")) == 11
+    assert rows(outcome, "runs/run1") == ["runs/run1 failed: training diverged"]
+
+
+def test_an_interrupted_copy_does_not_hide_the_finished_run(mnorm):
+    (store(0.9) / "result.json").unlink()
+    store(0.9)
+    assert "0.900 (n=1)" in mnorm("report").out
+
+
+def test_smoke_runs_are_labelled_and_kept_apart(mnorm):
+    store(0.9)
+    store(0.5, fold=1, settings={"smoke": True})
+    outcome = mnorm("report")
+    assert ["SMOKE RUN" in title for title in rows(outcome, "Table 1")] == [False, True]
+    assert len(rows(outcome, "paper")) == 1
+
+
+def test_the_armagnac_table_has_a_row_for_each_mean_and_the_final_t(mnorm):
+    for seed, t in enumerate([0.8, 0.9]):
+        store_spdnet(0.7, seed, "armagnac", "wishart", t)
+        store_spdnet(0.4, seed, "harmonic", "wishart")
+    outcome = mnorm("report")
+    assert rows(outcome, "ARMAGNAC,")[0].endswith("test accuracy")
+    assert rows(outcome, "ARMAGNAC ")[0].endswith("0.700 ± 0.000 (n=2) 0.850 ± 0.071 (n=2)")
+    assert rows(outcome, "Harmonic")[0].endswith("0.400 ± 0.000 (n=2)")
+    assert rows(outcome, "authors") == ["authors 0.461 ± 0.085", "authors 0.867 ± 0.023"]
+
+
+def test_depth_and_jitter_stay_out_of_table_1(mnorm):
+    store(0.99, task=HARD)
+    store(0.95, task=HARD, data={"settings": CLIPS | {"jitter": 0.15}, "fingerprint": "x"})
+    norms = {"metrics": [{"grad_norm": norm} for norm in (1, 9, 2)]}
+    store(0.8, task=HARD, experiment="depth", settings={"model.channels": [4] * 6}, lines=norms)
+    found = rows(mnorm("report"), "ManifoldNet-GN")
+    expected = [
+        ("ManifoldNet-GN ", "missing 0.990 (n=1)"),
+        ("ManifoldNet-GN, one speed", "0.990 (n=1)"),
+        ("ManifoldNet-GN, speed ±15%", "0.950 (n=1)"),
+        ("ManifoldNet-GN, 6 layers", "0.800 (n=1) 2.000 (n=1) 9.000 (n=1)"),
+    ]
+    for row, (start, end) in zip(found, expected, strict=True):
+        assert row.startswith(start) and row.endswith(end)
 
 
 def test_tables_2_and_3_quote_the_paper_for_hcp_alone(mnorm):

@@ -1,0 +1,42 @@
+"""Writing a report in any format."""
+
+from pathlib import Path
+
+from manifoldnorm.data_prep import UserError
+from manifoldnorm.data_prep.files import check_writable, write_text
+
+from .collect import collect
+from .tables import build_sections
+from .terminal import print_tables
+from .text_formats import as_csv, as_latex, as_markdown
+
+_SUFFIXES = {".md": "markdown", ".tex": "latex", ".csv": "csv", ".html": "html", ".htm": "html"}
+_RENDERERS = {"markdown": as_markdown, "latex": as_latex, "csv": as_csv}
+
+
+def write_report(runs: Path, format: str | None = None, out: Path | None = None) -> None:
+    """Reports the runs under a folder, to `out` or else to standard output."""
+    if out is not None:
+        out = out.expanduser()
+        check_writable(out.parent)
+        if out.is_dir():
+            raise UserError(f"--out {out} is a folder: name a file, such as {out / 'report.html'}")
+        if not (format := format or _SUFFIXES.get(out.suffix.lower())):
+            raise UserError(f"--out {out} needs --format, or to end in .md, .tex, .csv or .html")
+
+    sections = build_sections(collect(runs))
+    tables = [section.table for section in sections]
+    if format is None:
+        print_tables(tables)
+        return
+    if format == "html":
+        from .page import as_html  # matplotlib takes a second to load
+
+        text = as_html(sections)
+    else:
+        text = _RENDERERS[format](tables)
+    if out is None:
+        print(text, end="")
+    else:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_text(out, text)

@@ -1,0 +1,16 @@
+"""The report as one HTML page, which needs no other file and runs no script."""
+
+from collections.abc import Sequence
+from importlib.resources import files
+
+from jinja2 import Environment
+
+from .accuracy import Section
+from .figures import galleries
+
+
+def as_html(sections: Sequence[Section]) -> str:
+    """Each table, followed by its figures."""
+    jinja = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = jinja.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
+    return template.render(sections=[(s.table, list(galleries(s))) for s in sections])
