@@ -10,6 +10,7 @@ from .commands.listing import list_choices
 from .commands.predict import predict
 from .commands.prepare_data import prepare_data
 from .commands.report import report
+from .commands.reproduce import reproduce
 from .commands.train import train
 from .interrupts import Stopped, stop_on_signals
 
@@ -22,6 +23,7 @@ app.command("prepare-data")(prepare_data)
 app.command()(train)
 app.command()(predict)
 app.command()(report)
+app.command()(reproduce)
 app.command("list")(list_choices)
 
 

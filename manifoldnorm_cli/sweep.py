@@ -10,8 +10,11 @@ from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from hydra._internal.callbacks import Callbacks
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
 from hydra.core.utils import filter_overrides
+from hydra.types import HydraContext, RunMode
 from omegaconf import DictConfig, OmegaConf
 from submitit.core.utils import FailedJobError, UncompletedJobError
 
@@ -21,6 +24,7 @@ from manifoldnorm.data_prep.store import available_cores
 from .config.compose import CONFIG_NAME, combinations, compose, hydra_session
 from .config.resolve import Request
 from .console import show_messages
+from .countdown import countdown, mark_ended
 from .failures import explain
 from .interrupts import raise_if_stopped
 from .launch import train
@@ -45,19 +49,28 @@ class Outcome:
     cause: str = ""
 
 
-def run_sweep(overrides: list[str]) -> int:
-    """Trains every combination, lists those that failed, and returns the exit status."""
+def run_sweep(
+    overrides: list[str], listed: list[list[str]] | None = None, costs: list[float] | None = None
+) -> int:
+    """Trains a sweep, lists the runs that failed, and returns the exit status.
+
+    Args:
+        overrides: What was typed, which also chooses the launcher.
+        listed: The overrides of each run; by default every combination of those typed.
+        costs: The runs' relative lengths, for the time left.
+    """
     OmegaConf.register_new_resolver("parallel_runs", _parallel_runs, replace=True)
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
     overrides = [f"hydra.sweep.dir='${{paths.runs}}/.sweeps/{name}'", *overrides]
     shared = compose(overrides, sweep=True)
     _check_launcher(shared.hydra)
-    runs = combinations(overrides, shared)
+    runs = [[overrides[0], *run] for run in listed or []] or combinations(overrides, shared)
     _refuse_common_mistake(runs)
     if "submitit_folder" in shared.hydra.launcher:
         log.info("Submitting %d runs; logs go to %s/.submitit", len(runs), shared.hydra.sweep.dir)
     try:
-        outcomes = _launch(overrides)
+        with countdown(Path(shared.hydra.sweep.dir), costs or [1] * len(runs)):
+            outcomes = _launch(overrides, listed)
     except BrokenExecutor:  # joblib gives up on all its workers when one of them is killed
         log.warning("a run was killed, perhaps for memory: the rest continue one at a time")
         outcomes = [_launch_alone(run) for run in runs]
@@ -69,10 +82,16 @@ def run_sweep(overrides: list[str]) -> int:
     return min((outcome.status for outcome in failed), default=0)
 
 
-def _launch(overrides: list[str]) -> list[Outcome]:
+def _launch(overrides: list[str], runs: list[list[str]] | None = None) -> list[Outcome]:
     try:
         with hydra_session() as engine:
-            batches = engine.multirun(CONFIG_NAME, _job, overrides)
+            if runs is None:
+                batches = engine.multirun(CONFIG_NAME, _job, overrides)
+            else:  # Hydra's sweeper knows only grids, so a list goes straight to the launcher
+                config = engine.compose_config(CONFIG_NAME, overrides, RunMode.MULTIRUN, True)
+                context = HydraContext(engine.config_loader, Callbacks(config))
+                launcher = Plugins.instance().instantiate_launcher(context, _job, config)
+                batches = [launcher.launch([filter_overrides(run) for run in runs], 0)]
     except (FailedJobError, UncompletedJobError) as error:
         raise UserError(
             f"a job was refused or lost ({' '.join(str(error).split())[:400]}); any others go "
@@ -93,8 +112,9 @@ def _job(config: DictConfig) -> Outcome:
     show_messages()
     hydra = HydraConfig.instance().cfg.hydra  # type: ignore[union-attr]
     request = Request.of(config, hydra)
+    outcome, trained = Outcome(request.overrides), False
     try:
-        train(request, _neighbours(hydra))
+        trained = train(request, _neighbours(hydra))
     except Exception as error:
         raise_if_stopped()
         if (cause := explain(error)) is None:
@@ -105,8 +125,8 @@ def _job(config: DictConfig) -> Outcome:
             _announce(outcome)
             raise SystemExit(outcome.status) from None
         log.warning("run %d failed: %s", hydra.job.num, text)
-        return outcome
-    return Outcome(request.overrides)
+    mark_ended(Path(hydra.sweep.dir), hydra.job.num, trained)
+    return outcome
 
 
 def _announce(outcome: Outcome) -> None:

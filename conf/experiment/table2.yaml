@@ -1,5 +1,5 @@
 # @package _global_
-# With -m, Table 2: four models, ten random splits of HCP or of the data given
+# Table 2: four models, ten random splits of HCP or of the data given
 defaults:
   - override /data: hcp
 

@@ -1,0 +1,2 @@
+# The full protocol: every fold and seed, with each model's own epochs
+rules: []

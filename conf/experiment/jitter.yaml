@@ -1,0 +1,8 @@
+# @package _global_
+# The three-class task at one speed, and with each clip's speed drawn within ±15%
+hydra:
+  sweeper:
+    params:
+      model: manifoldnet-gn,manifoldnet-bn,manifoldnet-le-bn,manifoldnet
+      data.jitter: 0,0.15
+      fold: range(10)

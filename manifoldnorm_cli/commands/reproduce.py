@@ -1,0 +1,25 @@
+"""`mnorm reproduce`."""
+
+from typing import Annotated
+
+import typer
+
+from .options import ConfigDir, Overrides
+
+Experiment = Annotated[str, typer.Argument(help="table1, table2, armagnac, depth or jitter.")]
+OnlyPlan = Annotated[bool, typer.Option("--plan", help="Print the plan and stop.")]
+
+
+def reproduce(
+    experiment: Experiment,
+    overrides: Overrides = None,
+    config_dir: ConfigDir = None,
+    only_plan: OnlyPlan = False,
+) -> None:
+    """Prepare, train and report an experiment, with budget=quick, cpu (the default) or paper."""
+    from ..config.compose import with_config_dir
+    from ..console import show_messages
+    from ..reproduction import run_experiment
+
+    show_messages()
+    raise typer.Exit(run_experiment(experiment, with_config_dir(overrides, config_dir), only_plan))

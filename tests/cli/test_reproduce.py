@@ -1,0 +1,123 @@
+import logging
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli.processes import TESTS
+from cli.runs import OWN, assert_refused, lines, result, run_folders, stopping_in_epoch
+
+from manifoldnorm.cli import countdown
+from manifoldnorm.cli.budgets import Budget
+from manifoldnorm.cli.experiments import plan_experiment
+from manifoldnorm.cli.reporting.paper import TABLE_1
+
+TINY = ("reproduce", "table2", *OWN, "model=tiny", "data=twins", "trainer.device=cpu")
+
+
+def plan(name, budget, *overrides):
+    return plan_experiment(name, Budget.named(budget), list(overrides))
+
+
+def test_the_cpu_budget_covers_table_1_and_knows_every_cost():
+    cells = plan("table1", "cpu")
+    assert sorted(len(cell.repeats) for cell in cells) == [3] * 29 + [10] * 4
+    assert {cell.plan.request.choices["model"] for cell in cells} == set(TABLE_1)
+    assert set(Budget.named("cpu").seconds_per_epoch) == set(TABLE_1)
+
+
+@pytest.mark.parametrize(
+    ("budget", "typed", "runs"),
+    [("quick", [], 1), ("paper", [], 10), ("quick", ["fold=4,5"], 2), ("paper", ["folds=4"], 4)],
+)
+def test_budgets_and_what_is_typed(budget, typed, runs):
+    (cell,) = plan("table1", budget, "model=lstm", "data=mnist-10-15", "trainer.epochs=7", *typed)
+    assert (len(cell.repeats), cell.epochs) == (runs, 7)
+    assert bool(cell.plan.settings.smoke) == (budget == "quick")
+
+
+def test_a_costly_model_is_cut_short():
+    budget = Budget(rules=[], seconds_per_run=100, seconds_per_epoch={"lstm": 40, "sru": 0.01})
+    lstm, sru = plan_experiment("table1", budget, ["model=lstm,sru", "data=mnist-10-15"])
+    assert "trainer.epochs=2" in lstm.overrides
+    assert sru.epochs == sru.plan.settings.trainer.epochs
+
+
+def test_armagnac_compares_six_norms_on_the_wishart_sets_and_a_file(tmp_path):
+    np.savez(tmp_path / "own.npz", X=np.tile(np.eye(3), (20, 1, 1)), y=np.arange(20) % 2)
+    cells = plan("armagnac", "cpu", "data=spd", f"data.path={tmp_path}/own.npz")
+    assert [len(cell.repeats) for cell in cells] == [5] * 12 + [25] * 6
+    assert len({str(cell.plan.settings.norm) for cell in cells}) == 6
+    assert {cell.plan.settings.norm["scale"] for cell in cells} == {False}
+
+
+def test_an_interrupted_experiment_continues_and_ends_with_its_report(mnorm):
+    with stopping_in_epoch(2):
+        outcome = mnorm(*TINY)
+    assert outcome.code == 143
+    assert outcome.err.startswith("Plan for table2 budget=cpu: 3 runs")
+
+    outcome = mnorm(*TINY)
+    assert outcome.code == 0
+    assert "Continuing after epoch 1" in outcome.err
+    assert "(n=3)" in outcome.out
+    assert "(n=3)" in Path("runs/report.html").read_text()
+
+
+def test_another_launcher_and_a_failed_run(mnorm, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", TESTS, prepend=os.pathsep)
+    launcher = "launcher=joblib", "hydra.launcher.n_jobs=1"
+    outcome = mnorm(*TINY, "budget=quick", *launcher, "model.fail=true,false")
+    assert outcome.code == 1
+    assert "SMOKE RUN" in outcome.out
+    assert "1 failed" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("name", "runs", "row"), [("depth", 3, "12 layers"), ("jitter", 2, "±15%")]
+)
+def test_the_two_further_experiments(mnorm, monkeypatch, name, runs, row):
+    monkeypatch.setattr("manifoldnorm.cli.reporting.page.galleries", lambda section: [])
+    small = "data.per_class=4", "data.size=32", "data.frames=15", "folds=2", "trainer.epochs=1"
+    outcome = mnorm("reproduce", name, "budget=quick", "model=manifoldnet-le-bn", *small)
+    assert outcome.code == 0
+    assert row in outcome.out
+    assert [result(folder)["experiment"] for folder in run_folders()] == [name] * runs
+    assert all(lines(folder / "metrics.jsonl")[0]["grad_norm"] > 0 for folder in run_folders())
+
+
+def test_the_plan_alone_writes_nothing(mnorm):
+    assert "3 runs" in mnorm(*TINY, "--plan").out
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("table2", ["Human Connectome Project", "data.root", "data=phantom"]),
+        ("table9", ["table9 does not exist", "table1"]),
+        ("table1 budget=fast", ["budget=fast", "quick"]),
+        ("table1 trainer.epoch=3", ["trainer.epoch is not a setting"]),
+        ("armagnac data=spd", ["data.path"]),
+    ],
+)
+def test_mistakes_are_refused_before_any_work(mnorm, arguments, words):
+    assert_refused(mnorm("reproduce", *arguments.split()), *words)
+    assert not list(Path().iterdir())
+
+
+def test_the_time_left_weighs_runs_by_cost_and_takes_no_pace_from_skipped_ones():
+    words = countdown.time_left([5, 1, 2, 4], trained={1}, passed={0}, seconds=120)
+    assert words == "2 of 4 runs done, about 12 min left"
+
+
+def test_the_time_left_is_shown_as_jobs_end(tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setattr(logging.getLogger(countdown.__name__), "info", shown.append)
+    with countdown.countdown(tmp_path, [1, 1]):
+        countdown.mark_ended(tmp_path, 0, trained=True)
+        deadline = time.monotonic() + 60
+        while not shown and time.monotonic() < deadline:
+            time.sleep(0.05)
+    assert shown[0].startswith("1 of 2 runs done")
