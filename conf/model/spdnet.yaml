@@ -9,4 +9,11 @@ model:
   sizes: ${.tuned.${kind}.sizes} # null halves the matrices once
   floor: ${.tuned.${kind}.floor}
   tuned:
-    spd: {sizes: null, floor: 1e-4, norm_scale: false, epochs: 30, batch_size: 32, lr: 0.01}
+    spd: # chosen on simulated EEG; docs/own-data.md has the method
+      sizes: null
+      floor: 1e-4
+      norm_scale: false # as in Brooks' layer and ARMAGNAC, so that estimators differ in nothing else
+      epochs: 20
+      batch_size: 32
+      lr: 0.01
+      weight_decay: 0.03
