@@ -5,4 +5,4 @@ channels: [10, 15]
 kernel_size: 5
 units: 10
 tuned:
-  clips: {epochs: 10, lr: 0.002}
+  clips: {epochs: 15, lr: 0.0007, batch_size: 25}

@@ -7,4 +7,4 @@ units: 80
 layers: 2
 scales: [0.01, 0.25, 0.5, 0.9, 0.99]
 tuned:
-  clips: {epochs: 10, lr: 0.003}
+  clips: {epochs: 10, lr: 0.003, batch_size: 25, max_grad_norm: 1.0}

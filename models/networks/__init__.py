@@ -8,6 +8,7 @@ from .mvc_net import MVCNet
 from .norm_spec import NormSpec
 from .resnet34 import ResNet34
 from .spd_sru import SPDSRU
+from .spdnet import SPDNet
 from .sru import SRU
 from .task import Task
 from .tt_gru import TTGRU
@@ -25,5 +26,6 @@ __all__ = [
     "ManifoldNet",
     "NormSpec",
     "ResNet34",
+    "SPDNet",
     "Task",
 ]
