@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import torch
@@ -26,18 +27,20 @@ BASELINES = ["mvc-net", "manifold-dcnn", "spd-sru", "tt-gru", "tt-lstm", "sru", 
 def epoch(
     model: str, data: list[str], folder: Path, device: torch.device, **environment: str
 ) -> Row:
-    """The second epoch of a run, which leaves out loading the kernels."""
+    """The median of three epochs, after one that loads the kernels."""
     with TemporaryDirectory(dir=folder) as runs:
         settings = [
             f"model={model}",
             *data,
-            "trainer.epochs=2",
+            "trainer.epochs=4",
             f"trainer.device={device}",
             f"paths.runs={runs}",
         ]
         usage = run([MNORM, "train", *settings], folder, **environment)
         (metrics,) = Path(runs).glob("*/metrics.jsonl")
-        seconds = json.loads(metrics.read_text().splitlines()[-1])["seconds"]
+        seconds = median(
+            json.loads(line)["seconds"] for line in metrics.read_text().splitlines()[1:]
+        )
     return {"model": model, "seconds": seconds, "megabytes": usage.megabytes}
 
 

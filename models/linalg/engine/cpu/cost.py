@@ -35,7 +35,7 @@ def torch_time(program: Program) -> tuple[float, float, float]:
     call = shared = serial = 0.0
     for step, inner in _work(program):
         n = step.shape[1]
-        call += {"eigh": 60_000, "cholesky": 40_000}.get(step.op, 7_000)
+        call += {"eigh": 45_000, "cholesky": 30_000}.get(step.op, 5_500)
         if step.op == "eigh":
             serial += 500 + n * n * (38 + 0.06 * n)
         elif step.op == "cholesky":
