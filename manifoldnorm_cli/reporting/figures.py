@@ -138,7 +138,7 @@ def _confusion(label: str, runs: list[Run]) -> Picture:
     total = sum((run.confusion for run in runs), Counter())
     counts = np.array([[total[true, predicted] for predicted in names] for true in names])
     shares = counts / counts.sum(1, keepdims=True).clip(1)
-    side = 1.6 + 0.25 * min(len(names), _MOST_NAMED_CLASSES)
+    side = 1.2 + 0.28 * min(len(names), _MOST_NAMED_CLASSES)
     axes = Figure((side, side), layout="constrained").add_subplot(xlabel="predicted", ylabel="true")
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="none")
     if len(names) <= _MOST_NAMED_CLASSES:
@@ -157,13 +157,14 @@ def _clips(data: DataRecord) -> Picture | None:
         return None
     settings = {key: value for key, value in data.settings.items() if key != "source"}
     try:
-        arguments = checked_arguments(moving_mnist, settings | {"per_class": 1}, "")
+        few = {"per_class": 1, "angles": settings["angles"][:_MOST_NAMED_CLASSES]}
+        arguments = checked_arguments(moving_mnist, settings | few, "")
         with tempfile.TemporaryDirectory() as scratch:
             folder = prepare(moving_mnist(**arguments), Path(scratch)).folder
             image = (folder / "pictures/clips.png").read_bytes()
-    except (TypeError, ValueError):  # a set of the user's own, or of a later release
+    except (KeyError, TypeError, ValueError):  # a set of the user's own, or of a later release
         return None
-    return Picture("A clip of each class, drawn from the runs' settings", _address("png", image))
+    return Picture("Sample clips, drawn from the runs' settings", _address("png", image))
 
 
 def _svg(axes: Axes, caption: str) -> Picture:

@@ -7,10 +7,12 @@ from jinja2 import Environment
 
 from .accuracy import Section
 from .figures import galleries
+from .layout import printable
 
 
 def as_html(sections: Sequence[Section]) -> str:
     """Each table, followed by its figures."""
     jinja = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    jinja.filters["printable"] = printable
     template = jinja.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     return template.render(sections=[(s.table, list(galleries(s))) for s in sections])

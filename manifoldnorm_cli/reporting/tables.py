@@ -138,5 +138,5 @@ def _demographics(data: DataRecord, name: str) -> Table:
                 cells.append(str(paper.TABLE_3.get(title, {}).get(value, "-")))
             rows.append(Row(cells))
     if is_hcp:
-        return Table(f"Table 3: {name}, demographics", ["", "", "Subjects", "Paper"], rows)
-    return Table(f"{name}, demographics", ["", "", "Subjects"], rows)
+        return Table(f"Table 3: {name}, demographics", ["", "Group", "Subjects", "Paper"], rows)
+    return Table(f"{name}, demographics", ["", "Group", "Subjects"], rows)

@@ -47,7 +47,8 @@ def as_markdown(tables: Iterable[Table]) -> str:
 
 
 def _markdown(cell: Cell) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$#:@]", r"\\\g<0>", printable(cell))
+    # A colon before a word could start an emoji's name.
+    return re.sub(r"[\\`*_\[\]<>|&~$#]|:(?=\S)", r"\\\g<0>", printable(cell))
 
 
 def as_latex(tables: Iterable[Table]) -> str:
@@ -80,23 +81,23 @@ def _latex(cell: Cell) -> str:
 
 
 def as_csv(tables: Iterable[Table]) -> str:
-    """A line for each cell and each note, with a score's numbers unrounded beside its text."""
+    """A record for each cell and each note, with a score's numbers unrounded beside its text."""
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    writer.writerow(["table", "row", "source", "column", "text", "mean", "sd", "n"])
+    writer.writerow(["table", "line", "row", "source", "column", "text", "mean", "sd", "n"])
     for table in tables:
         name: Cell = ""
-        for row in table.rows:
+        for line, row in enumerate(table.rows, 1):
             source = row.cells[0] if row.quoted else "ours"
             name = name if row.quoted else row.cells[0] or name
             for column, cell in zip(table.columns[1:], row.cells[1:], strict=True):
-                texts = map(_inert, [table.title, name, source, column, cell])
+                texts = map(_inert, [table.title, str(line), name, source, column, cell])
                 if isinstance(cell, Score):
                     writer.writerow([*texts, cell.mean, cell.deviation, cell.runs])
                 elif cell:
                     writer.writerow([*texts, "", "", ""])
         for note in table.notes:
-            writer.writerow([_inert(table.title), "", "", "note", _inert(note), "", "", ""])
+            writer.writerow([_inert(table.title), "", "", "", "note", _inert(note), "", "", ""])
     return out.getvalue()
 
 

@@ -64,7 +64,12 @@ def group_variants(runs: Iterable[Run]) -> list[Variant]:
     order = [*LABELS, None]
     return sorted(
         (variant for candidates in alike.values() for variant in candidates),
-        key=lambda v: (order.index(role(v.record)), v.record.model, v.record.parameters),
+        key=lambda v: (
+            order.index(role(v.record)),
+            v.record.model,
+            v.record.parameters,
+            len(v.settings),
+        ),
     )
 
 

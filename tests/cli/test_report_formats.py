@@ -117,7 +117,7 @@ def test_the_page_has_every_figure_and_needs_no_other_file(mnorm):
     assert mnorm("report", "--out", "new/page.html").code == 0
     html = Path("new/page.html").read_text()
     images = {image["alt"]: image for image in Page(html).images}
-    for start in ("A clip of each", "Training loss", "Accuracy (mean", "ARMAGNAC's t"):
+    for start in ("Sample clips", "Training loss", "Accuracy (mean", "ARMAGNAC's t"):
         assert any(caption.startswith(start) for caption in images)
     assert "74" in texts_in(images["ManifoldNet-GN"])
     assert not re.search(r'(src|href)="(?!data:|#)|<script', html)
