@@ -14,7 +14,10 @@ from numba import extending, types
 from numba.core import config, event
 from numba.core.codegen import get_host_cpu_features
 
-CPU_FEATURES: str = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_config: Any = config  # it makes its attributes from the environment
+CPU_FEATURES: str = (
+    get_host_cpu_features() if _config.CPU_FEATURES is None else _config.CPU_FEATURES
+)
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -64,7 +67,8 @@ def compiled(function: Callable[..., None], dtype: torch.dtype) -> Any:
 @cache
 def _digest() -> str:
     sources = sorted(Path(__file__).parent.glob("*.py"))
-    target = f"{numba.__version__} {config.CPU_NAME or get_host_cpu_name()} {CPU_FEATURES}".encode()
+    cpu = _config.CPU_NAME or get_host_cpu_name()
+    target = f"{numba.__version__} {cpu} {CPU_FEATURES}".encode()
     return hashlib.sha256(b"".join([target, *map(Path.read_bytes, sources)])).hexdigest()[:12]
 
 
