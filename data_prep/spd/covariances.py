@@ -74,7 +74,7 @@ class Covariances:
             yield matrices.reshape(-1, *shape), amounts
 
     def _convert(self, chunk: np.ndarray, first: int) -> tuple[np.ndarray, np.ndarray]:
-        values = np.array(chunk, np.float64, order="C")
+        values: np.ndarray = np.array(chunk, np.float64, order="C")
         finite = np.isfinite(values).all((-2, -1))
         values[~finite] = 0
         if self.holds == "signals":

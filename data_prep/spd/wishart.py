@@ -44,7 +44,7 @@ def wishart(
         for _ in range(per_class):
             noise = rng.standard_normal((classes, degrees, size))
             # The triangular factor, since inverting noiseᵀ noise would square its condition.
-            factors = np.linalg.qr(noise, mode="r")
+            factors = np.asarray(np.linalg.qr(noise, mode="r"))
             halves = roots @ (np.linalg.inv(factors) if inverse else factors.mT)
             out.append((halves @ halves.mT)[:, None])
 

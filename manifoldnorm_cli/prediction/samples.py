@@ -83,9 +83,11 @@ def _prepared_set(prepared: PreparedSet, data: DataRecord) -> Samples:
 def _prepared(array: np.ndarray, data: DataRecord) -> np.ndarray:
     """An array of samples, or one sample, as a prepared set would store it."""
     maker = Covariances(**data.settings.get("covariances", {"holds": "matrices", "shrinkage": 0}))
-    wanted = (*data.shape[:-1], "time") if maker.holds == "signals" else data.shape
+    wanted: tuple[int | str, ...] = (
+        (*data.shape[:-1], "time") if maker.holds == "signals" else data.shape
+    )
     bare = wanted[1:] if wanted[0] == 1 and data.kind != "clips" else wanted
-    layouts = [("N", *bare), bare, ("N", *wanted)]
+    layouts: list[tuple[int | str, ...]] = [("N", *bare), bare, ("N", *wanted)]
     if not array.size or not any(_fits(array.shape, layout) for layout in layouts):
         what = {"clips": "clips", "spd": maker.holds, "sphere": "unit vectors"}[data.kind]
         raise UserError(

@@ -43,7 +43,10 @@ def weights(folder):
 def assert_same_run(first, second):
     torch.testing.assert_close(weights(first), weights(second), rtol=0, atol=0)
     assert curve(first) == curve(second)
-    assert curve(first, "epoch") == list(range(1, result(first)["epochs"] + 1))
+    record = result(first)
+    best, patience = record.get("scored_epoch"), record["settings"].get("trainer.patience")
+    last = best + patience if best else record["epochs"]
+    assert curve(first, "epoch") == list(range(1, last + 1))
     assert lines(first / "predictions.jsonl") == lines(second / "predictions.jsonl")
 
 
