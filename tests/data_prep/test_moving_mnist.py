@@ -58,6 +58,13 @@ def test_each_class_travels_at_its_angle_and_speed(dots):
     assert corners[:, 0].std(axis=0).min() > 90  # starts are spread over the frame
 
 
+def test_jitter_draws_each_clips_speed_within_its_share(dots):
+    recipe = moving_mnist([0, 90], 30, 0.1, jitter=0.5, frames=2, size=228, digits=1, root=dots)
+    x = np.nonzero(prepare(recipe, dots / "data").read(range(0, 60, 2)))[3].reshape(30, 2)
+    steps = np.diff(x[x.max(1) < 165])  # clear of the wall, and 20 pixels without jitter
+    assert 9 <= steps.min() < 15 < 25 < steps.max() <= 31
+
+
 def test_the_seed_decides_the_clips_and_a_larger_set_extends_a_smaller(tmp_path):
     def clips(folder, **settings):
         data = prepare(moving_mnist([10, 15], **settings), tmp_path / folder)
