@@ -11,7 +11,6 @@ from library.points import (
     points,
     randomised,
     tangents,
-    value_and_gradients,
 )
 from library.torus import Torus
 from torch import nn
