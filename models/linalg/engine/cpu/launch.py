@@ -50,7 +50,8 @@ def suits(program: Program, batch: Dims, dtype: torch.dtype, thread_count: int) 
     rounds = math.ceil(count * dtype.itemsize / VECTOR_BYTES / thread_count)
     call, shared, serial = cost.torch_time(program)
     torch_time = call + count * (shared / thread_count + serial) * (dtype.itemsize / 4) ** 0.7
-    return rounds * cost.machine_time(program) < torch_time
+    # The estimates are rough, so a close call goes to torch.
+    return rounds * cost.machine_time(program) < 0.8 * torch_time
 
 
 def run(
