@@ -209,6 +209,12 @@ class Manifold(ABC):
     def from_chart(self, x: Tensor) -> Tensor:
         return x
 
+    def affine_from_chart(
+        self, x: Tensor, mean: Tensor, factors: Tensor, shift: Tensor | None
+    ) -> Tensor:
+        """The chart's `affine`, then `from_chart`."""
+        return self.from_chart(self.chart.affine(x, mean, factors, shift))
+
     # Shapes and look-ups.
 
     @property

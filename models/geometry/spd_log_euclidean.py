@@ -6,6 +6,7 @@ from typing import ClassVar
 from torch import Tensor
 
 from ..linalg import expm, logm
+from ..linalg.calculus import spectrum
 from ..linalg.engine import Expr, formula
 from .base import Manifold
 from .flat import VectorSpace
@@ -46,6 +47,12 @@ class SPDLogEuclidean(MatrixManifold):
     def from_chart(self, x: Tensor) -> Tensor:
         return expm(*self.checked(x))
 
+    def affine_from_chart(
+        self, x: Tensor, mean: Tensor, factors: Tensor, shift: Tensor | None
+    ) -> Tensor:
+        shift = self.chart.origin(x.dtype, x.device) if shift is None else shift
+        return _affine_exp(x, mean, self._entry_factors(factors), shift)
+
     def expmap(self, x: Tensor, u: Tensor) -> Tensor:
         return expm(self.to_chart(x) + self.checked(u)[0])
 
@@ -71,6 +78,13 @@ def _weighted(x: Expr, weight: Expr) -> Expr:
     return x * weight
 
 
-@formula(2, 2, 2, 2)
-def _affine(x: Expr, mean: Expr, factor: Expr, shift: Expr) -> Expr:
+def _moved(x: Expr, mean: Expr, factor: Expr, shift: Expr) -> Expr:
     return (x - mean) * factor + shift
+
+
+_affine = formula(2, 2, 2, 2)(_moved)
+
+
+@formula(2, 2, 2, 2)
+def _affine_exp(x: Expr, mean: Expr, factor: Expr, shift: Expr) -> Expr:
+    return spectrum(_moved(x, mean, factor, shift)).map(lambda v: v.exp())

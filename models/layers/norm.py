@@ -107,13 +107,10 @@ class ManifoldNorm(ManifoldLayer, ABC):
             variance = self._variance(space.squared_dist(mean, points), pool)
             precision = (variance + self.eps).rsqrt().unsqueeze(-1)
             factors = precision if factors is None else factors * precision
-        if factors is None:
-            # Measuring a set has checked its points already.
-            points = space.translate(
-                space.validated(points) if pool is None else points, mean, shift
-            )
-        else:
-            points = space.affine(points, mean, factors, shift)
+        if factors is not None:
+            return self.manifold.affine_from_chart(points, mean, factors, shift).reshape(x.shape)
+        # Measuring a set has checked its points already.
+        points = space.translate(space.validated(points) if pool is None else points, mean, shift)
         return self.manifold.from_chart(points).reshape(x.shape)
 
     @abstractmethod
