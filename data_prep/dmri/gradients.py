@@ -17,6 +17,7 @@ _MOST_VOLUMES = 5000
 _UNIT_TOLERANCE = 0.01
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|nan)", re.IGNORECASE)
 _OTHER_SEPARATOR = re.compile(r'\d[\s;"]+[-+\d]|"-?\d+,\d+"')  # so its commas separate nothing
+_THOUSANDS = re.compile(r"[1-9]\d?\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Gradients:
 
 def read_gradients(bvals: Path, bvecs: Path) -> Gradients:
     """Reads and checks a pair of gradient files, each stored as rows or as columns."""
-    values, vectors = _read_bvals(bvals), _read_numbers(bvecs)
+    values, vectors = _read_bvals(bvals), _read_numerals(bvecs).astype(float)
     if 3 not in vectors.shape:
         raise UserError(f"{bvecs}: needs three rows or three columns, and has {_layout(vectors)}")
     vectors = vectors.T if len(vectors) == 3 else vectors
@@ -71,10 +72,10 @@ def read_gradients(bvals: Path, bvecs: Path) -> Gradients:
 
 
 def _read_bvals(path: Path) -> np.ndarray:
-    table = _read_numbers(path)
+    table = _read_numerals(path)
     if 1 not in table.shape:
         raise UserError(f"{path}: needs one row or one column, and has {_layout(table)}")
-    values = table.ravel()
+    values = table.ravel().astype(float)
     if len(values) > _MOST_VOLUMES:
         raise UserError(f"{path}: {len(values)} volumes, above the limit of {_MOST_VOLUMES}")
     if (wrong := ~((values >= 0) & (values <= _LARGEST_B))).any():
@@ -89,11 +90,24 @@ def _read_bvals(path: Path) -> np.ndarray:
         )
     if values.min() > B0_THRESHOLD:
         raise UserError(f"{path}: no b0 volume (b ≤ {B0_THRESHOLD} s/mm²)")
+    _refuse_thousands_points(path, table.ravel(), values)
     return values
 
 
-def _read_numbers(path: Path) -> np.ndarray:
-    rows: list[list[float]] = []
+def _refuse_thousands_points(path: Path, numerals: np.ndarray, values: np.ndarray) -> None:
+    """In "0 500 1.000", as German spreadsheets write it, the last volume would pass for a b0."""
+    if values.max() >= 1000 or any("." in text for text in numerals[values > B0_THRESHOLD]):
+        return
+    if doubtful := next(filter(_THOUSANDS.fullmatch, numerals), None):
+        raise UserError(
+            f"{path}: {doubtful} may mean {doubtful.replace('.', '')}; write b-values without "
+            "thousands separators, and a b0 as a whole number"
+        )
+
+
+def _read_numerals(path: Path) -> np.ndarray:
+    """A file's table of numbers, each as it is written."""
+    rows: list[list[str]] = []
     for number, line in enumerate(read_text(path, most_megabytes=2).splitlines(), 1):
         line = re.sub(r"^\s*#.*|\s#\s.*", "", line).replace("−", "-")
         cells = re.findall(r"[^\s,;\"']+", line)
@@ -112,10 +126,10 @@ def _read_numbers(path: Path) -> np.ndarray:
                 f"{path}, line {number}: {len(cells)} numbers, but earlier lines have "
                 f"{len(rows[0])}"
             )
-        rows.append([float(cell) for cell in cells])
+        rows.append(cells)
     if not rows:
         raise UserError(f"{path}: holds no numbers")
-    return np.array(rows)
+    return np.array(rows, object)
 
 
 def _layout(table: np.ndarray) -> str:

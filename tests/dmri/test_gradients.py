@@ -43,6 +43,7 @@ FORMS = {
         *(pytest.param(form(BVALS), form(BVECS), id=name) for name, form in FORMS.items()),
         ("5 1e3 1.0E+03 2000.", "1 1 0 .6\n0 0 -1 .8\n0 0 0 0"),
         ("0.004 1000 1000 2000", BVECS),
+        ("4.998 1000 1000 2000", BVECS),
         (BVALS, "NaN 1 0 0.6\nnan 0 -1 0.8\nNaN 0 0 0"),
     ],
 )
@@ -62,6 +63,7 @@ def test_every_form_reads_like_the_clean_one(read, bvals, bvecs):
         ({"bvals": "900 1000 1000 2000"}, "bvals: no b0 volume"),
         ({"bvals": "0 1000 1000"}, "bvecs: 4 vectors, but .*bvals has 3"),
         ({"bvals": "0 1,000 1,000 2,000"}, "bvals, line 1: a comma inside a number"),
+        ({"bvals": "0 500 1.000 2.000"}, "bvals: 1.000 may mean 1000"),
         ({"bvals": "0 1000 1OOO 2000"}, "bvals, line 1: '1OOO' is not a number"),
         ({"bvals": '0,"1,000","1,000","2,000"'}, "bvals, line 1: a comma inside a number"),
         ({"bvals": "0 1000 #REF! 2000"}, "bvals, line 1: '#REF!' is not a number"),
