@@ -255,7 +255,12 @@ class Manifold(ABC):
         return self.estimators[name]
 
 
+def is_whole(value: object, least: int) -> bool:
+    """Whether `value` is a whole number of at least `least`."""
+    return hasattr(value, "__index__") and value.__index__() >= least
+
+
 def check_size(manifold: str, n: object, least: int) -> None:
     """Refuses a size that is no whole number of at least `least`."""
-    if not hasattr(n, "__index__") or n.__index__() < least:
+    if not is_whole(n, least):
         raise ValueError(f"{manifold} needs a whole number n of at least {least}, got {n!r}")

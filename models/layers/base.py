@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from ..geometry import Manifold
+from ..geometry.base import Manifold, is_whole
 from ..linalg.engine import common_tensors
 
 
@@ -47,5 +47,5 @@ class ManifoldLayer(nn.Module):
 def check_positive(**counts: object) -> None:
     """Refuses anything but positive whole numbers."""
     for name, count in counts.items():
-        if not hasattr(count, "__index__") or count.__index__() < 1:
+        if not is_whole(count, 1):
             raise ValueError(f"{name} must be a positive whole number, got {count!r}")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..constants import constant
-from ..geometry import Manifold
+from ..geometry.base import Manifold, is_whole
 from .base import ManifoldLayer, check_positive
 
 Sizes = int | Sequence[int]
@@ -96,9 +96,7 @@ class _ManifoldConv(ManifoldLayer):
 
     def _per_axis(self, name: str, value: Sizes, least: int) -> tuple[int, ...]:
         values = tuple(value) if isinstance(value, Sequence) else (value,) * self.axes
-        if len(values) != self.axes or not all(
-            hasattr(v, "__index__") and v >= least for v in values
-        ):
+        if len(values) != self.axes or not all(is_whole(v, least) for v in values):
             raise ValueError(
                 f"{name} must be 1 or {self.axes} whole numbers of at least {least}, got {value!r}"
             )
