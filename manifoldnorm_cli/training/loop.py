@@ -80,9 +80,10 @@ class Trainer:
             ranks.sum(_totals(torch.cat(outputs), torch.cat(targets))) / len(order)
         ).tolist()
         if not math.isfinite(loss) or not _is_finite(self.network):
+            clipping = "" if settings.max_grad_norm else ", or trainer.max_grad_norm=1"
             raise UserError(
                 f"training diverged in epoch {epoch}: the loss or the weights are not finite; "
-                f"try a trainer.lr below {settings.lr:g}, or trainer.max_grad_norm=1"
+                f"try a trainer.lr below {settings.lr:g}{clipping}"
             )
         metrics: Metrics = {"epoch": epoch, "train_loss": loss, "train_accuracy": accuracy}
         metrics |= {"lr": rate, "grad_norm": torch.stack(self._gradient_norms).mean().item()}
