@@ -6,4 +6,4 @@ kernel_size: 3
 dropout: 0.25
 front_end: {frames: 5, channels: 10, kernel_size: 5, stride: 1, pooled: true, with_mean: true}
 tuned:
-  clips: {epochs: 10, lr: 0.02}
+  clips: {epochs: 6, lr: 0.08}

@@ -5,4 +5,4 @@ kernel_size: 3
 stride: 2
 front_end: {frames: 1, channels: 8, kernel_size: 5, stride: 3}
 tuned:
-  clips: {epochs: 20, lr: 0.02}
+  clips: {epochs: 40, lr: 0.01} # at 0.02 it often diverges

@@ -5,4 +5,4 @@ rectify: true
 scales: [0.01, 0.25, 0.5, 0.9, 0.99]
 front_end: {frames: 5, channels: 10, kernel_size: 5, stride: 1, pooled: true, with_mean: true}
 tuned:
-  clips: {epochs: 10, lr: 0.02}
+  clips: {epochs: 15, lr: 0.02}
