@@ -47,9 +47,9 @@ def _plan_table(title: str, cells: list[Cell]) -> Table:
     shared = [text for text in cells[0].overrides if all(text in c.overrides for c in cells)]
     rows = []
     for cell in cells:
-        epochs = str(cell.epochs)
-        if cell.epochs < cell.plan.settings.trainer.epochs:
-            epochs += f" of {cell.plan.settings.trainer.epochs}: cut short"
+        epochs, settings = str(cell.epochs), cell.plan.settings
+        if cell.epochs < (settings.default_epochs or 0) and not settings.smoke:
+            epochs += f" of {settings.default_epochs}: cut short"
         own = " ".join(text for text in cell.overrides if text not in shared)
         rows.append(Row([own, str(len(cell.repeats)), epochs]))
     title = f"Plan for {title}: {sum(len(cell.repeats) for cell in cells)} runs"

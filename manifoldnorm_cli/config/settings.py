@@ -142,6 +142,11 @@ class Settings(Section):
         except ValidationError as error:
             raise UserError(first_problem(error)) from error
 
+    @property
+    def default_epochs(self) -> int | None:
+        """The model's own epochs for this data, if it has any."""
+        return self.model.get("tuned", {}).get(self.kind, {}).get("epochs")
+
     def in_effect(self) -> dict[str, Any]:
         """The values as JSON, without the tables of defaults that they were taken from."""
         return self.model_dump(mode="json", exclude={"by_kind": True, "model": {"tuned", "fixed"}})

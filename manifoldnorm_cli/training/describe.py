@@ -41,7 +41,7 @@ def describe_run(
         seed=settings.seed,
         fold=settings.fold,
         epochs=settings.trainer.epochs,
-        default_epochs=settings.model.get("tuned", {}).get(settings.kind, {}).get("epochs"),
+        default_epochs=settings.default_epochs,
         parameters=sum(p.numel() for p in network.parameters() if p.requires_grad),
         settings=_flatten({key: values[key] for key in decisive}),
         overrides=[text.partition("=")[0].lstrip("+~") for text in plan.request.overrides],
