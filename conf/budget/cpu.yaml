@@ -1,4 +1,4 @@
-# Hours on a CPU: three folds or five seeds, and ten folds for ManifoldNet on the hardest task
+# Hours on a CPU. The runs under results/ were made with this budget.
 rules:
   - {repeats: 3}
   - {when: {experiment: [armagnac]}, repeats: 5}
@@ -7,19 +7,27 @@ rules:
       data: [mnist-10-15-20]
       model: [manifoldnet-gn, manifoldnet-bn, manifoldnet-le-bn, manifoldnet]
     repeats: 10
+  - when:
+      experiment: [table1]
+      data: [mnist-30-60, mnist-10-15]
+      model: [mvc-net, manifold-dcnn, spd-sru, tt-gru, tt-lstm, sru, lstm]
+    repeats: 2
+  - {when: {experiment: [depth, jitter]}, repeats: 2}
+  - {when: {experiment: [depth]}, set: {data.per_class: 300}}
+  - {when: {data: [phantom], model: [resnet34]}, set: {trainer.epochs: 10, trainer.batch_size: 20}}
 
 # A model of Table 1 gets its own epochs or, if fewer, as many as fit in `seconds_per_run`.
 # The costs are stored, not timed afresh, so that a continued command plans the same runs.
 seconds_per_run: 600
-seconds_per_epoch: # three classes, one thread; docs/reproducing.md has the method
-  manifoldnet-gn: 4.3
-  manifoldnet-bn: 4.5
-  manifoldnet-le-bn: 1.7
-  manifoldnet: 4.2
-  mvc-net: 2.4
-  manifold-dcnn: 14
-  spd-sru: 11
-  tt-gru: 3.9
-  tt-lstm: 4.5
-  sru: 18
-  lstm: 18
+seconds_per_epoch: # the medians of results/table1 on three classes, on one thread
+  manifoldnet-gn: 3.5
+  manifoldnet-bn: 3.5
+  manifoldnet-le-bn: 1.4
+  manifoldnet: 2.9
+  mvc-net: 1.9
+  manifold-dcnn: 9.3
+  spd-sru: 6
+  tt-gru: 3.1
+  tt-lstm: 3.7
+  sru: 13
+  lstm: 15

@@ -3,6 +3,8 @@
 model: # every layer keeps the clip's length, so that any number of them fits
   stride: 1
   padding: 1
+  tuned: # twelve such layers cost eight times the usual three
+    clips: {epochs: 10, batch_size: 25}
 
 hydra:
   sweeper:

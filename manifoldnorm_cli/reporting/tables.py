@@ -26,6 +26,7 @@ def build_sections(found: Collection) -> list[Section]:
 
     others = [run for run in others if not _has_jitter(run.record)]
     cohorts = grouped(others, lambda r: (r.record.dataset.name, r.record.dataset.fingerprint))
+    cohorts.sort(key=lambda runs: runs[0].record.dataset.kind == "spd")  # ARMAGNAC's go together
     for cohort in cohorts:
         data = cohort[0].record.dataset
         name = paper.data_in_words(data)

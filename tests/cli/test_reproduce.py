@@ -22,7 +22,7 @@ def plan(name, budget, *overrides):
 
 def test_the_cpu_budget_covers_table_1_and_knows_every_cost():
     cells = plan("table1", "cpu")
-    assert sorted(len(cell.repeats) for cell in cells) == [3] * 29 + [10] * 4
+    assert sorted(len(cell.repeats) for cell in cells) == [2] * 14 + [3] * 15 + [10] * 4
     assert {cell.plan.request.choices["model"] for cell in cells} == set(TABLE_1)
     assert set(Budget.named("cpu").seconds_per_epoch) == set(TABLE_1)
 
@@ -42,6 +42,11 @@ def test_a_costly_model_is_cut_short():
     lstm, sru = plan_experiment("table1", budget, ["model=lstm,sru", "data=mnist-10-15"])
     assert "trainer.epochs=2" in lstm.overrides
     assert sru.epochs == sru.plan.settings.trainer.epochs
+
+
+def test_the_plan_says_which_runs_are_cut_short(mnorm):
+    plan = mnorm("reproduce", "table2", "data=phantom", "--plan").out
+    assert ["resnet34" in line for line in plan.splitlines() if "cut short" in line] == [True]
 
 
 def test_armagnac_compares_six_norms_on_the_wishart_sets_and_a_file(tmp_path):

@@ -1,0 +1,48 @@
+"""The records under results/ and the tables that the docs print from them."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from manifoldnorm.cli.budgets import Budget
+from manifoldnorm.cli.experiments import plan_experiment
+from manifoldnorm.cli.reporting.collect import collect, finished
+
+ROOT = Path(__file__).parents[2]
+TABLES = ROOT / "docs/tables.md"
+
+
+def table_1(page):
+    """The lines of the first table that has the three tasks as its columns."""
+    return re.search(r"^\| Model .* 30° vs 60° .*\n(\|.*\n)+", page.read_text("utf-8"), re.M)[0]
+
+
+def test_the_report_regenerates_the_documented_tables(mnorm, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    outcome = mnorm("report", "results", "--format", "markdown")
+    assert outcome.out == TABLES.read_text("utf-8"), (
+        "run: mnorm report results --out docs/tables.md"
+    )
+
+
+def test_the_readme_has_that_table_1_with_every_cell_measured():
+    table = table_1(ROOT / "README.md")
+    assert table == table_1(TABLES)
+    assert len(re.findall(r"\d\.\d{3} ± \d\.\d{3} \(n=\d+\)", table)) == 33
+
+
+def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
+    def identity(model, data, trainer):
+        return model, data, *sorted(item for item in trainer.items() if item[0] != "device")
+
+    stored = Counter()
+    for run in finished(collect(ROOT / "results/table1").runs):
+        settings = run.record.settings.items()
+        trainer = {k.removeprefix("trainer."): v for k, v in settings if k.startswith("trainer.")}
+        stored[identity(run.record.model, run.record.data, trainer)] += 1
+
+    planned = {}
+    for cell in plan_experiment("table1", Budget.named("cpu"), []):
+        choices, trainer = cell.plan.request.choices, cell.plan.settings.in_effect()["trainer"]
+        planned[identity(choices["model"], choices["data"], trainer)] = len(cell.repeats)
+    assert stored == planned
