@@ -24,10 +24,10 @@ seconds_per_epoch: # the medians of results/table1 on three classes, on one thre
   manifoldnet-bn: 3.5
   manifoldnet-le-bn: 1.4
   manifoldnet: 2.9
-  mvc-net: 1.9
+  mvc-net: 2
   manifold-dcnn: 9.3
-  spd-sru: 6
+  spd-sru: 6.2
   tt-gru: 3.1
   tt-lstm: 3.7
-  sru: 13
-  lstm: 15
+  sru: 14
+  lstm: 16
