@@ -8,10 +8,10 @@ from typing import Any
 from manifoldnorm.errors import UserError
 
 from ..recipe import Recipe
+from ..text import first_few
 from .cohort import cohort, subject_folders
 from .conventions import mrtrix_table_of
 from .settings import Scan
-from .text import first_few
 
 log = logging.getLogger(__name__)
 

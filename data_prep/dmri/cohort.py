@@ -11,15 +11,15 @@ from pydantic import NonNegativeInt, PositiveInt, field_validator
 from manifoldnorm.errors import UserError
 from manifoldnorm.files import digest
 
+from ..labels import read_families, read_family_table, read_labels, table_targets
+from ..named_columns import read_columns
 from ..recipe import Recipe
+from ..tables import read_subject_table, subject_key
 from ..targets import Target
-from .labels import read_families, read_family_table, read_labels, table_targets
-from .named_columns import read_columns
+from ..text import first_few
 from .settings import Settings
 from .subjects import FindScan, Subjects, failing_part
 from .summary import summarise
-from .tables import read_subject_table, subject_key
-from .text import first_few
 
 log = logging.getLogger(__name__)
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
+from ..text import read_text
 from .gradients import MRTRIX_SUFFIX, Gradients, read_gradients, read_mrtrix_vectors
 from .settings import Convention, Scan, stem_of
-from .text import read_text
 
 if TYPE_CHECKING:
     from .images import Image

@@ -8,8 +8,8 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
+from ..text import first_few
 from .numerals import read_numerals
-from .text import first_few
 
 B0_THRESHOLD = 50  # s/mm²; DIPY's default. HCP writes its b0s as b = 5.
 SHELL_WIDTH = 100  # s/mm²; the b-values of one HCP shell wander by 30

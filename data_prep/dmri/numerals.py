@@ -9,7 +9,7 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
-from .text import SPREADSHEET_ERROR, read_text
+from ..text import SPREADSHEET_ERROR, read_text
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan)", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*#.*|\s#\s.*")

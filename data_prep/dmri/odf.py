@@ -11,10 +11,10 @@ from dipy.reconst.shore import ShoreModel, l_shore, n_shore, shore_matrix, shore
 
 from manifoldnorm.errors import UserError
 
+from ..text import first_few
 from .fit import Fit
 from .gradients import Gradients
 from .settings import DIRECTIONS, Preprocessing
-from .text import first_few
 
 _LOWEST_ORDER = 4  # order 2 says no more than a tensor, so it is used only when asked for
 _SAME_DIRECTION = np.cos(np.radians(3))  # motion correction turns a repeated vector a little

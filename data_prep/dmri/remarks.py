@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from .text import first_few
+from ..text import first_few
 
 Notes = Mapping[str, Any]
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
+from ..labels import SEX_COLUMNS, meaning
+from ..tables import SubjectTable
 from ..targets import Targets
-from .labels import SEX_COLUMNS, meaning
-from .tables import SubjectTable
 
 Summary = dict[str, dict[str, int]]
 

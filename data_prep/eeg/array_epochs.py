@@ -13,7 +13,7 @@ from ..annotations import class_names, read_columns, warn_of_unused
 from ..arrays import ArrayFile, read_header
 from ..channels import CHANNEL_KEYS, channel_key, channel_names
 from ..columns import GROUPINGS, canonical_name
-from ..dmri.text import first_few
+from ..text import first_few
 from .options import AXES
 from .sources import Channels, Epochs, Trials, block_slices
 

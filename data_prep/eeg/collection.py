@@ -10,7 +10,7 @@ import numpy as np
 from manifoldnorm.errors import UserError
 
 from ..columns import canonical_name
-from ..dmri.text import first_few
+from ..text import first_few
 from .array_epochs import ID
 from .folders import signal_files, stem
 from .naming import Pattern, evident_parts

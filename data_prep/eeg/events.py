@@ -9,7 +9,7 @@ import numpy as np
 from manifoldnorm.errors import UserError
 
 from ..columns import as_text, entry_key
-from ..dmri.text import first_few
+from ..text import first_few
 from .sources import EVENT, Recording, Trials
 
 # EEGLAB's boundary, BrainVision's New Segment and GDF's 0x7FFE all start a new stretch.

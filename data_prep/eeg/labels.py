@@ -11,10 +11,10 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
-from ..dmri.labels import table_targets
-from ..dmri.tables import SubjectTable
-from ..dmri.text import first_few
+from ..labels import table_targets
+from ..tables import SubjectTable
 from ..targets import Targets, read_targets
+from ..text import first_few
 from .collection import joined_columns
 from .options import Options
 from .selection import Selection

@@ -11,7 +11,7 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
-from ..dmri.text import first_few
+from ..text import first_few
 from .array_epochs import StreamedFile, sliced
 from .mne_epochs import from_mne
 from .quiet import quietly

@@ -9,8 +9,8 @@ from functools import lru_cache
 from manifoldnorm.errors import UserError
 
 from ..channels import match_channels
-from ..dmri.text import first_few
 from ..spd.layout import MOST_CHANNELS
+from ..text import first_few
 from .channel_names import brain_rows, channel_keys, plain_names
 from .sources import Channels, Source
 

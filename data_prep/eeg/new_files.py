@@ -11,7 +11,7 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
-from ..dmri.text import first_few
+from ..text import first_few
 from .array_epochs import ID
 from .collection import find_entries, joined_columns, with_runs
 from .cutting import as_a_whole, cut

@@ -9,8 +9,8 @@ import numpy as np
 from manifoldnorm.errors import UserError
 
 from ..columns import canonical_name
-from ..dmri.tables import SubjectTable
-from ..dmri.text import first_few
+from ..tables import SubjectTable
+from ..text import first_few
 from .collection import Entry
 from .cutting import as_a_whole
 from .events import check_all_occur, events_of, only, renamed

@@ -13,7 +13,7 @@ import numpy as np
 from manifoldnorm.errors import UserError
 
 from ..columns import entry_key
-from ..dmri.text import SPREADSHEET_ERROR, first_few, read_text
+from ..text import SPREADSHEET_ERROR, first_few, read_text
 from .channel_names import channel_keys
 from .events import event_name, timed_events
 from .folders import BIDS_DESCRIPTION, stem

@@ -11,9 +11,9 @@ from manifoldnorm.errors import UserError
 
 from ..annotations import subjects_from_ids
 from ..columns import canonical_name
-from ..dmri.labels import read_labels
-from ..dmri.tables import SubjectTable, read_subject_table, subject_key
-from ..dmri.text import read_text
+from ..labels import read_labels
+from ..tables import SubjectTable, read_subject_table, subject_key
+from ..text import read_text
 from .array_epochs import ID
 from .collection import Entry
 from .sources import Epochs, Source, Trials

@@ -2,10 +2,10 @@
 
 import pytest
 
-from manifoldnorm.data_prep.dmri.labels import read_families, read_labels, table_targets
-from manifoldnorm.data_prep.dmri.named_columns import read_columns
 from manifoldnorm.data_prep.dmri.summary import demographics
-from manifoldnorm.data_prep.dmri.tables import read_subject_table
+from manifoldnorm.data_prep.labels import read_families, read_labels, table_targets
+from manifoldnorm.data_prep.named_columns import read_columns
+from manifoldnorm.data_prep.tables import read_subject_table
 from manifoldnorm.errors import UserError
 
 CLEAN = "Subject,Gender,Age\n100206,M,26-30\n100307,F,22-25\n07,F,36+\n"

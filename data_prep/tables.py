@@ -11,7 +11,7 @@ from pathlib import Path
 
 from manifoldnorm.errors import UserError
 
-from ..columns import entry_key, folded
+from .columns import entry_key, folded
 from .text import SPREADSHEET_ERROR, first_few, read_text
 
 _ID_COLUMNS = ("participant_id", "Subject", "subject_id", "participant", "sub", "id")

@@ -1,4 +1,4 @@
-"""The small text files that come with scans."""
+"""Text files as people save them."""
 
 import re
 import unicodedata

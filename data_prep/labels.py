@@ -4,10 +4,10 @@ import numpy as np
 
 from manifoldnorm.errors import UserError
 
-from ..columns import entry_key, spellings
-from ..quantities import read_numbers
-from ..targets import Target, Targets, is_whole, look_like_classes, read_targets
+from .columns import entry_key, spellings
+from .quantities import read_numbers
 from .tables import SubjectTable, subject_key
+from .targets import Target, Targets, is_whole, look_like_classes, read_targets
 from .text import first_few
 
 SEX_COLUMNS = ("Gender", "sex")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..columns import as_text, canonical_name
+from .columns import as_text, canonical_name
 from .labels import read_families, read_labels
 from .tables import SubjectTable
 
