@@ -13,6 +13,8 @@ from library.points import assert_close, relative_error, value_and_gradients, wi
 from manifoldnorm.models import SPD, Sphere
 from manifoldnorm.models.linalg import congruence, expm, invm, logm, matmul, use_backend
 from manifoldnorm.models.linalg.engine import formula
+from manifoldnorm.models.linalg.engine.cpu import launch
+from manifoldnorm.models.linalg.engine.cpu.vectors import VECTOR_BYTES
 from manifoldnorm.models.linalg.engine.expression import atan2, cholesky, eigh, maximum
 
 
@@ -64,8 +66,20 @@ def hard_matrices(n):
     return torch.cat([dense, torch.stack([*special, torch.diag(ramp), torch.zeros(n, n)])])
 
 
+@pytest.fixture(params=["across", "along"])
+def layout(request, path, monkeypatch):
+    """Has the CPU's machine lay every matrix out one way."""
+    if path != "numba" and request.param == "along":
+        pytest.skip("only the CPU's kernels have layouts")
+    span = {"across": lambda dtype: 1, "along": lambda dtype: VECTOR_BYTES // dtype.itemsize}
+    monkeypatch.setattr(launch, "_span", lambda program, count, dtype: span[request.param](dtype))
+    launch._layout.cache_clear()
+    yield
+    launch._layout.cache_clear()
+
+
 @pytest.mark.parametrize("n", [1, 2, 3, 5, 8, 11, 16, 22, 33, 70])
-def test_eigensolver_is_backward_stable(n, setting):
+def test_eigensolver_is_backward_stable(n, setting, layout):
     x = hard_matrices(n).to(setting.dtype)
     values, vectors = (part.double() for part in decompose(x))
     bound = (10 + n / 2) * setting.eps
@@ -75,7 +89,7 @@ def test_eigensolver_is_backward_stable(n, setting):
 
 
 @pytest.mark.parametrize("n", [1, 3, 6, 16, 67, 130])
-def test_products_with_cholesky_factors(n, path):
+def test_products_with_cholesky_factors(n, path, layout):
     x, y = with_spectrum(torch.rand(3, n) + 0.5), torch.randn(3, n, n, dtype=torch.float64)
     factor = torch.linalg.cholesky(x)
     expected = factor @ y, y @ factor, factor.inverse().mT @ y, y @ factor.inverse().mT
@@ -120,7 +134,7 @@ def test_elementary_functions_are_right_to_a_few_ulps(setting):
 
 
 @given(data=st.data(), summed=st.booleans(), double=st.booleans())
-def test_any_broadcast_and_layout_matches_autograd(data, summed, double, path):
+def test_any_broadcast_and_layout_matches_autograd(data, summed, double, path, layout):
     batch = data.draw(st.lists(st.sampled_from([1, 2, 3, 16, 17, 70]), min_size=1, max_size=3))
     batch[0] = min(batch[0], 17 if len(batch) < 3 else 3)
     rows, columns = data.draw(
@@ -152,7 +166,7 @@ def test_any_broadcast_and_layout_matches_autograd(data, summed, double, path):
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("manifold", [SPD(2), Sphere(11)], ids=str)
-def test_a_walk_equals_its_steps(manifold, path):
+def test_a_walk_equals_its_steps(manifold, path, layout):
     x = manifold.sample(manifold.origin(torch.float64), 0.2, 5, 1, 4)
     steps = torch.rand(7, 3, dtype=torch.float64)
 

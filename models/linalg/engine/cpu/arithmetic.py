@@ -7,7 +7,8 @@ from . import elementary
 from .compiler import inlined, never_inline, routine
 from .instructions import Op
 from .memory import Matrix
-from .vectors import Vector, full, maximum, minimum, sqrt, where
+from .runs import runs, span
+from .vectors import Vector, first_lanes, full, maximum, minimum, run_sum, sqrt, where
 
 
 def _loop(function: Callable[[Vector, Vector, Vector], Vector]) -> Any:
@@ -76,12 +77,8 @@ def entrywise(op: int, out: Matrix, a: Matrix, b: Matrix, c: Matrix, rows: int, 
         _sin(*args)
     elif op == Op.COS:
         _cos(*args)
-    elif op == Op.ATAN2:
-        _atan2(*args)
     else:
-        for i in range(rows):
-            for j in range(cols):
-                out[i, j] = 1.0 if i == j else 0.0
+        _atan2(*args)
 
 
 @routine
@@ -92,12 +89,15 @@ def reduce_rows(op: int, out: Matrix, a: Matrix, rows: int, length: int) -> None
             best = a[i, 0]
             for k in range(1, length):
                 best = maximum(a[i, k], best)
-            out[i, 0] = best
+            runs(out)[i, 0] = best
         else:
             # Four partial sums hide the latency of addition, and round less.
-            s0 = s1 = s2 = s3 = full(a, 0.0)
-            for k in range(0, length - 3, 4):
-                s0, s1, s2, s3 = s0 + a[i, k], s1 + a[i, k + 1], s2 + a[i, k + 2], s3 + a[i, k + 3]
-            for k in range(length - length % 4, length):
-                s0 += a[i, k]
-            out[i, 0] = (s0 + s1) + (s2 + s3)
+            x, whole = runs(a), length // span(a)
+            s0 = s1 = s2 = s3 = full(x, 0.0)
+            for k in range(0, whole - 3, 4):
+                s0, s1, s2, s3 = s0 + x[i, k], s1 + x[i, k + 1], s2 + x[i, k + 2], s3 + x[i, k + 3]
+            for k in range(whole - whole % 4, whole):
+                s0 += x[i, k]
+            if length % span(a):
+                s1 += where(first_lanes(x, length % span(a)), x[i, whole], 0.0)
+            runs(out)[i, 0] = run_sum(a, (s0 + s1) + (s2 + s3))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ..expression import Shape
 from ..program import VIEWS, Program, Step
+from .copies import readable_in_runs
 from .instructions import Op, Triangle
 from .vectors import VECTOR_BYTES
 
@@ -13,7 +14,7 @@ _TILE = VECTOR_BYTES // 4  # the most vectors that one transfer touches
 
 
 class View(NamedTuple):
-    """Where a matrix lies in scratch memory, counted in vectors."""
+    """Where a matrix lies in scratch memory, counted in entries."""
 
     offset: int
     down: int
@@ -46,39 +47,42 @@ class Assembly(NamedTuple):
 class _Scratch:
     """Hands out matrices, most recently freed first, as those are still in the cache."""
 
-    def __init__(self, start: int) -> None:
-        self.size = start
+    def __init__(self, start: int, span: int) -> None:
+        self.size, self.span = start, span
         self.free: dict[int, list[int]] = defaultdict(list)
         self.lengths: dict[int, int] = {}
 
     def take(self, shape: Shape) -> View:
         rows, columns = shape
-        # Padding keeps a column from falling into a few cache sets.
-        down = columns + (columns % 16 == 0)
+        runs = -(-columns // self.span)
+        down = runs + (runs % 16 == 0)  # padding keeps a column from falling into a few cache sets
         length = -(-rows * down // _TILE) * _TILE
         if self.free[length]:
             offset = self.free[length].pop()
         else:
-            offset, self.size = self.size, self.size + length
+            offset, self.size = self.size * self.span, self.size + length
         self.lengths[offset] = length
-        return View(offset, down if rows > 1 else 0, 1 if columns > 1 else 0)
+        return View(offset, down * self.span if rows > 1 else 0, 1 if columns > 1 else 0)
 
     def give_back(self, view: View) -> None:
         self.free[self.lengths[view.offset]].append(view.offset)
 
 
 @lru_cache(maxsize=1024)
-def assemble(program: Program, summed: tuple[bool, ...]) -> Assembly:
-    """Assembles `program`. An output that is `summed` is added up over the lanes."""
+def assemble(program: Program, summed: tuple[bool, ...], span: int) -> Assembly:
+    """Assembles `program` for runs of `span` entries, adding up the lanes of `summed` outputs."""
+    program = readable_in_runs(program) if span > 1 else program
     steps = program.steps
     constants: dict[int, View] = {}
     numbers: list[float] = []
     for i, step in enumerate(steps):
         if step.op == "constant":
             rows, columns = step.shape
-            constants[i] = View(len(numbers), columns * (rows > 1), int(columns > 1))
+            constants[i] = View(
+                len(numbers) * span, columns * (rows > 1) * span, (columns > 1) * span
+            )
             numbers += step.payload
-    scratch = _Scratch(len(numbers))
+    scratch = _Scratch(len(numbers), span)
     owner: list[int] = []
     last_use: dict[int, int] = {}
     for i, step in enumerate(steps):
@@ -99,7 +103,7 @@ def assemble(program: Program, summed: tuple[bool, ...]) -> Assembly:
                 scratch.give_back(views[j])
                 dying.remove(j)
             views.append(scratch.take(step.shape))
-            code.append(_instruction(step, steps, views[i], args, scratch))
+            code += _instructions(step, steps, views[i], args, scratch)
         for k in (k for k, output in enumerate(program.outputs) if output == i):
             op = Op.OUTPUT_SUM if summed[k] else Op.OUTPUT
             code += _output(op, step.shape, len(program.input_dims) + k, views[i], scratch)
@@ -132,44 +136,57 @@ def _view(step: Step, source: Step, of: View) -> View:
     return view
 
 
-def _instruction(
+def _instructions(
     step: Step, steps: tuple[Step, ...], out: View, args: list[View], scratch: _Scratch
-) -> list[int]:
-    op, (rows, columns) = Op[step.op.upper()], step.shape
+) -> list[list[int]]:
+    op, (rows, columns), span = Op[step.op.upper()], step.shape, scratch.span
     if op == Op.INPUT:
-        return _transfer(op, step.shape, step.payload, out)
+        return [_transfer(op, step.shape, step.payload, out, span)]
     if op == Op.EIGH:
-        work = scratch.take((rows + 1, columns))
+        work = scratch.take((rows + 2, columns))
         scratch.give_back(work)
         args = [*args, work]
-    if op == Op.SYMMETRIC:
-        args = [args[0], args[0].T]
-    # An entrywise operation should have one long inner loop.
-    if op < Op.IDENTITY and columns == 1:
-        return _encode(op, (1, rows), 0, out.T, *(arg.T for arg in args))
-    if op < Op.IDENTITY and all(x.down == x.across * columns for x in (out, *args)):
-        return _encode(op, (1, rows * columns), 0, out, *args)
+    if op == Op.SYMMETRIC and span > 1:
+        transpose = _encode(span, Op.COPY, step.shape, 0, out, args[0].T)
+        return [transpose, _entrywise(op, step.shape, [out, out, args[0]], span)]
+    if op < Op.IDENTITY:
+        args = [args[0], args[0].T] if op == Op.SYMMETRIC else args
+        return [_entrywise(op, step.shape, [out, *args], span)]
     inner = steps[step.args[0]].shape[1] if step.args else 0
-    words = _encode(op, step.shape, inner, out, *args)
+    words = _encode(span, op, step.shape, inner, out, *args)
     if op in (Op.MATMUL, Op.SYMMETRIC_MATMUL):
         words[-2:] = args[0].triangle, args[1].triangle
-    return words
+    return [words]
+
+
+def _entrywise(op: Op, shape: Shape, views: list[View], span: int) -> list[int]:
+    """With one long inner loop, if the views allow it."""
+    rows, columns = shape
+    if columns == 1:
+        turned = [View(x.offset, 0, x.down // span) for x in views]
+        return _encode(span, op, (1, rows * span), 0, *turned)
+    length = -(-columns // span) * span
+    if all(x.down == x.across * length for x in views):
+        shape = (1, rows * length)
+    return _encode(span, op, shape, 0, *views)
 
 
 def _output(op: Op, shape: Shape, number: int, view: View, scratch: _Scratch) -> list[list[int]]:
-    if (view.across == 1 and shape[1] % _TILE == 0) or view.is_dense(shape):
-        return [_transfer(op, shape, number, view)]
+    span = scratch.span
+    has_room = shape[1] % _TILE == 0 or span > 1
+    if (view.across == 1 and has_room) or (span == 1 and view.is_dense(shape)):
+        return [_transfer(op, shape, number, view, span)]
     copy = scratch.take(shape)
     scratch.give_back(copy)
-    return [_encode(Op.MAXIMUM, shape, 0, copy, view, view), _transfer(op, shape, number, copy)]
+    return [_encode(span, Op.COPY, shape, 0, copy, view), _transfer(op, shape, number, copy, span)]
 
 
-def _transfer(op: Op, shape: Shape, number: int, view: View) -> list[int]:
+def _transfer(op: Op, shape: Shape, number: int, view: View, span: int) -> list[int]:
     if view.is_dense(shape):
-        return _encode(op, (1, shape[0] * shape[1]), number, View(view.offset, 0, 1))
-    return _encode(op, shape, number, view)
+        return _encode(span, op, (1, shape[0] * shape[1]), number, View(view.offset, 0, 1))
+    return _encode(span, op, shape, number, view)
 
 
-def _encode(op: Op, shape: Shape, number: int, *views: View) -> list[int]:
-    padded = (*views, *[View(0, 0, 0)] * (4 - len(views)))
-    return [op, *shape, number, *(VECTOR_BYTES * word for view in padded for word in view[:3])]
+def _encode(span: int, op: Op, shape: Shape, number: int, *views: View) -> list[int]:
+    padded, size = (*views, *[View(0, 0, 0)] * (4 - len(views))), VECTOR_BYTES // span
+    return [op, *shape, number, *(size * word for view in padded for word in view[:3])]

@@ -6,6 +6,7 @@ The constants come from timing single operations on a core with AVX-512.
 from functools import lru_cache
 
 from ..program import VIEWS, Program, Step
+from .copies import readable_in_runs
 
 _PRODUCTS = ("matmul", "symmetric_matmul")
 _MACHINE_PER_ENTRY = {"input": 2.5, "log": 5, "exp": 5, "pow": 10, "sin": 6, "cos": 6, "atan2": 12}
@@ -13,19 +14,27 @@ _TORCH_PER_ENTRY = {"input": 0, "less": 1, "where": 1.5, "symmetric": 1.5, "log"
 
 
 @lru_cache(maxsize=1024)
-def machine_time(program: Program) -> int:
-    """For one block of matrices on one thread."""
-    total = 2.5 * sum(_entries(program.steps[i]) for i in program.outputs)
+def machine_time(program: Program, span: int) -> int:
+    """For one block on one thread, in the layout whose runs have `span` entries."""
+
+    def runs(step: Step, tile: int = 1) -> int:
+        return step.shape[0] * -(-step.shape[1] // (span * tile)) * tile
+
+    program = readable_in_runs(program) if span > 1 else program
+    total = 2.5 * sum(runs(program.steps[i]) for i in program.outputs)
     for step, inner in _work(program):
         n = step.shape[1]
         if step.op == "eigh":
-            total += n * n * (22 + 1.5 * n)
+            total += n * n * (22 + 1.5 * n / span)
         elif step.op == "cholesky":
-            total += n * n * (3 + 0.2 * n)
+            total += n * n * (3 + 0.2 * n / span)
         elif step.op in _PRODUCTS:
-            total += 25 + _entries(step) * inner * (0.2 if step.op == "matmul" else 0.12)
+            share = 1 if step.op == "matmul" else min(1, 0.55 + 2 * span / n)
+            total += 25 + runs(step, 4 if span > 1 else 1) * inner * 0.2 * share
+        elif step.op in ("copy", "symmetric", "max"):
+            total += 10 + _entries(step) * inner * 0.5
         else:
-            total += 10 + _entries(step) * inner * _MACHINE_PER_ENTRY.get(step.op, 0.9)
+            total += 10 + runs(step) * -(-inner // span) * _MACHINE_PER_ENTRY.get(step.op, 0.9)
     return int(total)
 
 

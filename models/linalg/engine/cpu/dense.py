@@ -1,10 +1,11 @@
-"""Products and the Cholesky factorisation, one matrix to a lane."""
+"""Products, copies and the Cholesky factorisation, in either of the layouts that `runs` describes."""
 
 import math
 
 from .compiler import inlined, routine
 from .instructions import Triangle
 from .memory import Matrix
+from .runs import run_count, runs, span
 from .vectors import Vector, full, sqrt, where
 
 Four = tuple[Vector, Vector, Vector, Vector]
@@ -49,34 +50,36 @@ def matmul(
     a_triangle: int,
     b_triangle: int,
 ) -> None:
-    """``out = a @ b``, in tiles of 4 x 4 that stay in registers."""
-    zero = full(out, 0.0)
+    """``out = a @ b``, in tiles of 4 x 4 runs that stay in registers."""
+    into, right, step, count = runs(out), runs(b), span(out), run_count(out, columns)
+    zero = full(into, 0.0)
     for depth in range(0, inner, _DEPTH):
-        for panel in range(0, columns, _PANEL):
-            for i in range(panel if symmetric else 0, rows, 4):
+        for panel in range(0, count, _PANEL // step):
+            for i in range(panel * step if symmetric else 0, rows, 4):
                 i0, i1, i2, i3 = _four_from(i, rows)
                 start = max(depth, i if a_triangle == Triangle.UPPER else 0)
                 stop = min(depth + _DEPTH, i3 + 1 if a_triangle == Triangle.LOWER else inner)
-                for j in range(panel, min(panel + _PANEL, i + 1 if symmetric else columns), 4):
-                    js = _four_from(j, columns)
-                    first = max(start, j if b_triangle == Triangle.LOWER else 0)
-                    end = min(stop, js[3] + 1 if b_triangle == Triangle.UPPER else inner)
+                wanted = run_count(out, i3 + 1) if symmetric else count
+                for j in range(panel, min(panel + _PANEL // step, wanted), 4):
+                    js = _four_from(j, wanted)
+                    first = max(start, j * step if b_triangle == Triangle.LOWER else 0)
+                    end = min(stop, (js[3] + 1) * step if b_triangle == Triangle.UPPER else inner)
                     s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
                     if depth:
                         if first >= end:
                             continue
-                        s0, s1 = _get(out, i0, js), _get(out, i1, js)
-                        s2, s3 = _get(out, i2, js), _get(out, i3, js)
+                        s0, s1 = _get(into, i0, js), _get(into, i1, js)
+                        s2, s3 = _get(into, i2, js), _get(into, i3, js)
                     for k in range(first, end):
-                        row = _get(b, k, js)
+                        row = _get(right, k, js)
                         s0 = _add_scaled(s0, a[i0, k], row)
                         s1 = _add_scaled(s1, a[i1, k], row)
                         s2 = _add_scaled(s2, a[i2, k], row)
                         s3 = _add_scaled(s3, a[i3, k], row)
-                    _put(out, i0, js, s0)
-                    _put(out, i1, js, s1)
-                    _put(out, i2, js, s2)
-                    _put(out, i3, js, s3)
+                    _put(into, i0, js, s0)
+                    _put(into, i1, js, s1)
+                    _put(into, i2, js, s2)
+                    _put(into, i3, js, s3)
     if symmetric:
         for i in range(rows):
             for j in range(i):
@@ -86,26 +89,48 @@ def matmul(
 @routine
 def cholesky(out: Matrix, x: Matrix, n: int) -> None:
     """Writes Lᵀ to the first n rows of `out` and L⁻¹ to the next n, where x = L Lᵀ."""
-    zero = full(out, 0.0)
+    into, step, count = runs(out), span(out), run_count(out, n)
+    zero = full(into, 0.0)
     zeros = zero, zero, zero, zero
     for i in range(n):
         # Row i of both results, before its scaling, is a combination of the rows above.
-        for j in range(i, n, 4):
-            js = _four_from(j, n)
-            total = _get(x, i, js)
+        diagonal, before = i // step, run_count(out, i)
+        for j in range(diagonal, count, 4):
+            js = _four_from(j, count)
+            total = _get(runs(x), i, js)
             for k in range(i):
-                total = _add_scaled(total, 0.0 - out[k, i], _get(out, k, js))
-            _put(out, i, js, total)
+                total = _add_scaled(total, 0.0 - out[k, i], _get(into, k, js))
+            _put(into, i, js, total)
         pivot = out[i, i]
         scale = 1.0 / sqrt(where(pivot > 0.0, pivot, math.nan))
-        for j in range(0, i, 4):
-            js = _four_from(j, i)
+        for j in range(diagonal, count):
+            into[i, j] *= scale
+            into[n + i, j] = 0.0
+        for j in range(0, before, 4):
+            js = _four_from(j, before)
             total = zeros
-            for k in range(j, i):
-                total = _add_scaled(total, out[k, i], _get(out, n + k, js))
-            _put(out, n + i, js, _add_scaled(zeros, 0.0 - scale, total))
-            _put(out, i, js, zeros)
-        for j in range(i, n):
-            out[i, j] *= scale
-            out[n + i, j] = 0.0
+            for k in range(j * step, i):
+                total = _add_scaled(total, out[k, i], _get(into, n + k, js))
+            _put(into, n + i, js, _add_scaled(zeros, 0.0 - scale, total))
+        for j in range(i):
+            out[i, j] = 0.0
         out[n + i, i] = scale
+
+
+@routine
+def identity(out: Matrix, n: int) -> None:
+    for i in range(n):
+        for j in range(run_count(out, n)):
+            runs(out)[i, j] = 0.0
+        out[i, i] = 1.0
+
+
+@routine
+def copy(out: Matrix, x: Matrix, rows: int, columns: int) -> None:
+    """Makes any view into one that can be read in runs."""
+    for i in range(rows):
+        if columns == 1:
+            runs(out)[i, 0] = x[i, 0]
+        else:
+            for j in range(columns):
+                out[i, j] = x[i, j]

@@ -1,17 +1,20 @@
-"""The symmetric eigenproblem, one matrix to a lane.
+"""The symmetric eigenproblem, in either of the layouts that `runs` describes.
 
 Householder reduction and implicit QL (Golub and Van Loan, section 8.3) take a quarter of the
 arithmetic of Jacobi's method. Every branch is a selection between lanes, and a lane that has
 converged is left untouched, so no matrix depends on its neighbours.
 
 All routines share one matrix `out`: rows 0 to n - 1 hold the eigenvectors, row n the diagonal.
-The matrix `work` holds the reflectors in its first n rows, then the off-diagonal and a spare row.
+The matrix `work` holds the reflectors in its first n rows, then the off-diagonal, a spare row and
+the reflectors' factors. Of a symmetric matrix it keeps the runs up to the diagonal's.
 """
 
 import math
 
 from .compiler import inlined, routine
+from .dense import identity
 from .memory import Matrix
+from .runs import run_count, runs, span
 from .vectors import (
     Vector,
     any_lane,
@@ -23,6 +26,7 @@ from .vectors import (
     maximum,
     minimum,
     power_of_two,
+    run_sum,
     sqrt,
     tiny,
     where,
@@ -43,8 +47,11 @@ def eigh(out: Matrix, x: Matrix, work: Matrix, n: int) -> None:
     shift = exponent(minimum(maximum(size, tiny(x)), 1 / tiny(x)))
     scale = power_of_two(0.0 - shift)
     for i in range(n):
+        runs(work)[i, i // span(work)] = 0.0
         for j in range(i + 1):
             work[i, j] = x[i, j] * scale
+        for j in range(i - i % span(work), i):
+            work[j, i] = work[i, j]
     _tridiagonalise(out, work, n)
     _accumulate_reflectors(out, work, n)
     _diagonalise(out, work, n)
@@ -55,36 +62,34 @@ def eigh(out: Matrix, x: Matrix, work: Matrix, n: int) -> None:
 
 @routine
 def _tridiagonalise(out: Matrix, work: Matrix, n: int) -> None:
-    """Clears one row at a time with a reflector I - β v vᵀ, leaving v and β in that row."""
-    spare = n + 1
+    """Clears one row at a time with a reflector I - β v vᵀ, leaving v in that row."""
+    rows, step, spare = runs(work), span(work), n + 1
     for i in range(n - 1, 1, -1):
-        out[n, i] = work[i, i]
-        squares = full(out, 0.0)
-        for k in range(i):
-            squares += work[i, k] * work[i, k]
+        out[n, i], count = work[i, i], run_count(work, i)
+        for k in range(i, count * step):
+            work[i, k] = 0.0
+        squares = _dot(work, i, i, count)
         last = work[i, i - 1]
         length = copysign(sqrt(squares), last)
         reflects = squares > tiny(out) / epsilon(out)
-        beta = where(reflects, 1.0 / (squares + last * length), 0.0)
+        beta = work[n + 2, i] = where(reflects, 1.0 / (squares + last * length), 0.0)
         work[n, i - 1] = where(reflects, 0.0 - length, 0.0)
         work[i, i - 1] = last + length
-        work[i, i] = beta
+        rows[spare, count - 1] = 0.0
         for j in range(i):
-            vj = work[i, j]
-            total = work[j, j] * vj
-            for k in range(j):
-                total += work[j, k] * work[i, k]
-                work[spare, k] += work[j, k] * vj
-            work[spare, j] = total
-        overlap = full(out, 0.0)
+            vj, diagonal = work[i, j], j // step
+            total = rows[j, diagonal] * rows[i, diagonal]
+            for k in range(diagonal):
+                total += rows[j, k] * rows[i, k]
+                rows[spare, k] += rows[j, k] * vj
+            work[spare, j] = run_sum(work, total)
+        overlap = _dot(work, spare, i, count) * (0.5 * beta)
+        for k in range(count):
+            rows[spare, k] = beta * (rows[spare, k] - overlap * rows[i, k])
         for j in range(i):
-            overlap += work[spare, j] * work[i, j]
-        overlap *= 0.5 * beta
-        for j in range(i):
-            vj = work[i, j]
-            qj = work[spare, j] = beta * (work[spare, j] - overlap * vj)
-            for k in range(j + 1):
-                work[j, k] = work[j, k] - vj * work[spare, k] - qj * work[i, k]
+            vj, qj = work[i, j], work[spare, j]
+            for k in range(j // step + 1):
+                rows[j, k] = rows[j, k] - vj * rows[spare, k] - qj * rows[i, k]
     out[n, 0] = work[0, 0]
     if n > 1:
         out[n, 1] = work[1, 1]
@@ -92,23 +97,33 @@ def _tridiagonalise(out: Matrix, work: Matrix, n: int) -> None:
     work[n, n - 1] = 0.0
 
 
+@inlined
+def _dot(x: Matrix, i: int, j: int, count: int) -> Vector:
+    """That of the first `count` runs of two rows."""
+    rows = runs(x)
+    total = full(rows, 0.0)
+    for k in range(count):
+        total += rows[i, k] * rows[j, k]
+    return run_sum(x, total)
+
+
 @routine
 def _accumulate_reflectors(out: Matrix, work: Matrix, n: int) -> None:
-    for i in range(n):
-        for j in range(n):
-            out[i, j] = 1.0 if i == j else 0.0
+    identity(out, n)
+    rows, reflectors = runs(out), runs(work)
     for i in range(2, n):
+        beta, count = work[n + 2, i], run_count(out, i)
         # Two rows at a time. Row i itself is orthogonal to v, so an odd count may run into it.
         for j in range(0, i, 2):
-            first = second = full(out, 0.0)
-            for k in range(i):
-                first += out[j, k] * work[i, k]
-                second += out[j + 1, k] * work[i, k]
-            first, second = first * work[i, i], second * work[i, i]
-            for k in range(i):
-                v = work[i, k]
-                out[j, k] -= first * v
-                out[j + 1, k] -= second * v
+            upper = lower = full(rows, 0.0)
+            for k in range(count):
+                upper += rows[j, k] * reflectors[i, k]
+                lower += rows[j + 1, k] * reflectors[i, k]
+            first, second = run_sum(out, upper) * beta, run_sum(out, lower) * beta
+            for k in range(count):
+                v = reflectors[i, k]
+                rows[j, k] -= first * v
+                rows[j + 1, k] -= second * v
 
 
 @routine
@@ -145,6 +160,7 @@ def _deflate(out: Matrix, work: Matrix, n: int, start: int) -> tuple[int, Vector
 @inlined
 def _sweep(out: Matrix, work: Matrix, n: int, top: int, shift: Vector) -> None:
     """Chases the bulge up to row `top`, starting afresh above each zero off-diagonal entry."""
+    rows = runs(out)
     s = c = full(out, 1.0)
     p = full(out, 0.0)
     g = out[n, n - 1] - shift
@@ -163,9 +179,9 @@ def _sweep(out: Matrix, work: Matrix, n: int, top: int, shift: Vector) -> None:
         p = s * r
         out[n, i + 1] = g + p
         g = where(coupled, c * r - b, out[n, i] - shift)
-        for k in range(n):
-            u, v = out[i, k], out[i + 1, k]
-            out[i, k], out[i + 1, k] = c * u - s * v, s * u + c * v
+        for k in range(run_count(out, n)):
+            u, v = rows[i, k], rows[i + 1, k]
+            rows[i, k], rows[i + 1, k] = c * u - s * v, s * u + c * v
         s, below = where(coupled, s, 1.0), coupled
     out[n, top] -= p
     work[n, top] = where(below, g, 0.0)

@@ -36,9 +36,10 @@ class Op(IntEnum):
     SYMMETRIC_MATMUL = 20
     CHOLESKY = 21
     EIGH = 22
-    INPUT = 23
-    OUTPUT = 24
-    OUTPUT_SUM = 25
+    COPY = 23
+    INPUT = 24
+    OUTPUT = 25
+    OUTPUT_SUM = 26
 
 
 class Triangle(IntEnum):

@@ -21,7 +21,8 @@ from .vectors import VECTOR_BYTES
 
 # A thread claims about this many nanoseconds of work at a time.
 _CLAIM = 10_000
-_MOST_SCRATCH = 128 << 20
+_MOST_SCRATCH, _CACHE = 128 << 20, 16 << 20
+_LEAST_ALONG = 10  # smaller matrices always lie across the lanes
 
 
 class Tiling(NamedTuple):
@@ -43,15 +44,32 @@ class Tiling(NamedTuple):
 
 
 def suits(program: Program, batch: Dims, dtype: torch.dtype, thread_count: int) -> bool:
-    """Whether the machine is faster than torch, which it is unless a few matrices are large."""
-    if assemble(program, (False,) * len(program.outputs)).vectors * VECTOR_BYTES > _MOST_SCRATCH:
-        return False
+    """Whether the machine is faster than torch, which it is unless the matrices are very large."""
     count = math.prod(batch)
-    rounds = math.ceil(count * dtype.itemsize / VECTOR_BYTES / thread_count)
     call, shared, serial = cost.torch_time(program)
     torch_time = call + count * (shared / thread_count + serial) * (dtype.itemsize / 4) ** 0.7
     # The estimates are rough, so a close call goes to torch.
-    return rounds * cost.machine_time(program) < 0.8 * torch_time
+    span = _span(program, count, dtype)
+    return _time(program, count, dtype, span, thread_count) < 0.8 * torch_time
+
+
+def _span(program: Program, count: int, dtype: torch.dtype) -> int:
+    """The entries in a run of the faster layout.
+
+    It is chosen for two threads however many there are, so that results do not depend on them.
+    """
+    if program.order < _LEAST_ALONG:
+        return 1
+    spans = 1, VECTOR_BYTES // dtype.itemsize
+    return min(spans, key=lambda span: _time(program, count, dtype, span, 2))
+
+
+def _time(program: Program, count: int, dtype: torch.dtype, span: int, thread_count: int) -> float:
+    memory = assemble(program, (False,) * len(program.outputs), span).vectors * VECTOR_BYTES
+    if memory > _MOST_SCRATCH:
+        return math.inf
+    rounds = math.ceil(count * span * dtype.itemsize / VECTOR_BYTES / thread_count)
+    return rounds * cost.machine_time(program, span) * (1 + min(1, memory / _CACHE))
 
 
 def prepare(dtype: torch.dtype) -> None:
@@ -94,7 +112,9 @@ def _layout(
     targets: tuple[Dims, ...],
     steps: range | None,
 ) -> Tiling:
-    width, count = VECTOR_BYTES // dtype.itemsize, math.prod(batch)
+    count = math.prod(batch)
+    span = _span(program, count, dtype)
+    width = VECTOR_BYTES // dtype.itemsize // span
     padded = [(1,) * (len(batch) - len(target)) + target for target in targets]
     # Trailing axes that an output sums over form a run. If blocks do not straddle runs, the
     # machine adds up each block's lanes and writes far less.
@@ -104,7 +124,8 @@ def _layout(
         ((k, run) for k, run in runs if run % width == 0 or run > 4 * width), default=(0, count)
     )
     summed = tuple(
-        k <= split and run > 1 and (steps is None or i > 0) for i, k in enumerate(kept_axes)
+        k <= split and min(run, width) > 1 and (steps is None or i > 0)
+        for i, k in enumerate(kept_axes)
     )
     blocks_per_run = -(-run // width)
     blocks = count // run * blocks_per_run
@@ -125,17 +146,17 @@ def _layout(
     sizes, merged = merge_axes(batch, [row[2:] for row in table])
     table = [row[:2] + axes for row, axes in zip(table, merged, strict=True)]
 
-    assembly, steps = assemble(program, summed), steps or range(1)
+    assembly, steps = assemble(program, summed, span), steps or range(1)
     arrays = (
         np.array(sizes, np.int64),
         np.array(table, np.int64) * dtype.itemsize,
         np.array(assembly.instructions, np.int64),
         np.array(assembly.constants, f"f{dtype.itemsize}"),
     )
-    block_time = cost.machine_time(program) * len(steps)
+    block_time = cost.machine_time(program, span) * len(steps)
     claim = max(1, _CLAIM // block_time)
     memory = whole_pages((assembly.vectors + 2 * len(sizes) + 2) * VECTOR_BYTES)
-    words = [blocks, claim, run, steps.start, len(steps), steps.step]
+    words = [span > 1, blocks, claim, run, steps.start, len(steps), steps.step]
     words += [
         memory,
         assembly.vectors,

@@ -1,6 +1,7 @@
 """Matrices of vectors, and moving numbers between them and tensors."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -40,17 +41,30 @@ class _Model(models.StructModel):
 
 make_attribute_wrapper(MatrixType, "address", "address")
 make_attribute_wrapper(MatrixType, "down", "down")
+make_attribute_wrapper(MatrixType, "across", "across")
 
 
-@intrinsic
-def matrix(_: Any, like: Any, address: Any, down: Any, across: Any) -> Any:
-    """A view with strides in bytes, of the precision that the pointer or matrix `like` has."""
-    kind = like if isinstance(like, MatrixType) else MatrixType(VectorType(like.dtype))
+def _view_maker(kind_for: Callable[[Any], MatrixType]) -> Any:
+    def typer(_: Any, like: Any, address: Any, down: Any, across: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
+            return cgutils.make_anonymous_struct(builder, args[1:])
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        return cgutils.make_anonymous_struct(builder, args[1:])
+        return kind_for(like)(like, types.int64, types.int64, types.int64), emit
 
-    return kind(like, types.int64, types.int64, types.int64), emit
+    return intrinsic(typer)
+
+
+def _in_precision_of(like: Any, single: bool) -> MatrixType:
+    return MatrixType(VectorType(getattr(like, "vector", like).dtype, single))
+
+
+# Each makes a view with strides in bytes, of the precision of a pointer or a matrix. That of
+# `matrix` also has the matrix's lanes.
+full_matrix = _view_maker(lambda like: _in_precision_of(like, single=False))
+single_matrix = _view_maker(lambda like: _in_precision_of(like, single=True))
+matrix = _view_maker(
+    lambda like: like if isinstance(like, MatrixType) else _in_precision_of(like, single=False)
+)
 
 
 def _entry(builder: Any, kind: MatrixType, view: ir.Value, index: ir.Value) -> ir.Value:

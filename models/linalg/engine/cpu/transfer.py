@@ -1,12 +1,13 @@
 """Moves a block of matrices between a tensor, where each is contiguous, and the lanes.
 
-A matrix in the lanes is `rows` runs of `columns` consecutive vectors, with room after each run up
-to a whole tile.
+A matrix in the lanes is `rows` rows of `columns` consecutive entries, with room after each row up
+to a whole tile, or along the lanes up to a whole run.
 """
 
-from .compiler import routine
-from .memory import Matrix, Pointer, gather, numbers_at, prefetch, scatter
-from .vectors import VECTOR_BYTES, first_lanes, lane_sum, lanes, where
+from .compiler import inlined, routine
+from .memory import Matrix, Pointer, gather, numbers_at, prefetch, read, scatter, write
+from .runs import runs, span
+from .vectors import first_lanes, itemsize, lane_sum, lanes, where
 
 
 @routine
@@ -52,7 +53,7 @@ def locate(
 @routine
 def look_ahead(like: Matrix, entries: int, addresses: Pointer, distance: int) -> None:
     """Prefetches the small matrices at `distance` from these. The CPU foresees only long runs."""
-    size = entries * (VECTOR_BYTES // lanes(like))
+    size = entries * itemsize(like)
     for offset in range(distance, distance + size if distance and size <= 1024 else distance, 64):
         for lane in range(lanes(like)):
             prefetch(addresses[lane] + offset)
@@ -61,6 +62,9 @@ def look_ahead(like: Matrix, entries: int, addresses: Pointer, distance: int) ->
 @routine
 def load(out: Matrix, rows: int, columns: int, addresses: Pointer) -> None:
     """Reads each lane's matrix from its address."""
+    if span(out) > 1:
+        _load_along(out, rows, columns, addresses[0])
+        return
     width, differences = lanes(out), 0
     for lane in range(width):
         differences |= addresses[lane] ^ addresses[0]
@@ -68,20 +72,35 @@ def load(out: Matrix, rows: int, columns: int, addresses: Pointer) -> None:
     for i in range(rows):
         if differences:
             for j in range(0, columns, width):
-                offset = (i * columns + j) * (VECTOR_BYTES // width)
+                offset = (i * columns + j) * itemsize(out)
                 gather(out, (i, j), addresses, offset, columns - j)
         else:
             for j in range(columns):
                 out[i, j] = shared[i * columns + j]
 
 
+@inlined
+def _load_along(out: Matrix, rows: int, columns: int, address: int) -> None:
+    into = runs(out)
+    for i in range(rows):
+        if columns == 1:
+            into[i, 0] = numbers_at(out, address)[i]
+            continue
+        for j in range(0, columns, span(out)):
+            start = address + (i * columns + j) * itemsize(out)
+            into[i, j // span(out)] = read(into, start, columns - j)
+
+
 @routine
 def store(x: Matrix, rows: int, columns: int, addresses: Pointer) -> None:
     """Writes each lane's matrix to its address."""
-    width = lanes(x)
     for i in range(rows):
-        for j in range(0, columns, width):
-            scatter(x, (i, j), addresses, (i * columns + j) * (VECTOR_BYTES // width), columns - j)
+        for j in range(0, columns, lanes(runs(x))):
+            offset = (i * columns + j) * itemsize(x)
+            if span(x) > 1:
+                write(runs(x)[i, j // span(x)], addresses[0] + offset, columns - j)
+            else:
+                scatter(x, (i, j), addresses, offset, columns - j)
 
 
 @routine

@@ -24,11 +24,11 @@ Vector = Any
 
 
 class VectorType(types.Type):
-    """One float in each lane."""
+    """One float in each lane: of a whole register, or of a `single` lane."""
 
-    def __init__(self, dtype: types.Float) -> None:
+    def __init__(self, dtype: types.Float, single: bool = False) -> None:
         self.dtype, self.bits = dtype, dtype.bitwidth
-        self.lanes = 8 * VECTOR_BYTES // self.bits
+        self.lanes = 1 if single else 8 * VECTOR_BYTES // self.bits
         super().__init__(f"Vector({dtype} x {self.lanes})")
 
     @property
@@ -78,23 +78,28 @@ def splat(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
 
 
 def as_vector(context: Any, builder: Any, kind: VectorType, given: Any, value: Any) -> ir.Value:
-    """Lets a number stand for a vector."""
+    """Lets a number, or a single lane, stand for a vector."""
     if given == kind:
         return value
+    if isinstance(given, VectorType):
+        assert given.lanes == 1
+        given, value = given.dtype, builder.extract_element(value, ir.IntType(32)(0))
     return splat(builder, context.cast(builder, value, given, kind.dtype), kind.lanes)
+
+
+def _widest(*kinds: Any) -> VectorType:
+    return max((t for t in kinds if isinstance(t, VectorType)), key=lambda t: t.lanes)
 
 
 def _binary(ops: tuple[Any, ...], emit: Callable[..., ir.Value], *, mask: bool = False) -> None:
     def infer(a: Any, b: Any) -> Any:
-        kind = a if isinstance(a, VectorType) else b
-        if isinstance(kind, VectorType) and all(
-            t == kind or t in types.number_domain for t in map(types.unliteral, (a, b))
-        ):
-            return MaskType(kind.lanes) if mask else kind
+        others = [types.unliteral(t) for t in (a, b) if not isinstance(t, VectorType)]
+        if len(others) < 2 and all(t in types.number_domain for t in others):
+            return MaskType(_widest(a, b).lanes) if mask else _widest(a, b)
         return None
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        kind = next(t for t in signature.args if isinstance(t, VectorType))
+        kind = _widest(*signature.args)
         pairs = zip(signature.args, args, strict=True)
         return emit(builder, *(as_vector(context, builder, kind, *pair) for pair in pairs))
 
@@ -164,19 +169,25 @@ def any_lane(_: Any, mask: Any) -> Any:
     return types.boolean(mask), emit
 
 
+def _folded(builder: Any, value: ir.Value, lanes: int) -> ir.Value:
+    """Adds a vector's halves until it has so many lanes."""
+    while (half := value.type.count // 2) >= lanes:
+        orders = [ir.VectorType(ir.IntType(32), half)([*range(k, k + half)]) for k in (0, half)]
+        value = builder.fadd(*(builder.shuffle_vector(value, value, order) for order in orders))
+    return value
+
+
 @intrinsic
 def lane_sum(_: Any, x: Any) -> Any:
     """The sum of all lanes, as a number."""
+    first = ir.IntType(32)(0)
+    return x.dtype(x), lambda c, b, s, args: b.extract_element(_folded(b, args[0], 1), first)
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> ir.Value:
-        value, width = args[0], x.lanes
-        while width := width // 2:
-            order = [lane ^ width for lane in range(x.lanes)]
-            swap = ir.VectorType(ir.IntType(32), x.lanes)(order)
-            value = builder.fadd(value, builder.shuffle_vector(value, value, swap))
-        return builder.extract_element(value, ir.IntType(32)(0))
 
-    return x.dtype(x), emit
+@intrinsic
+def run_sum(_: Any, like: Any, run: Any) -> Any:
+    """The sum of a run's entries, as an entry of the matrix `like`; see `runs`."""
+    return like.vector(like, run), lambda c, b, s, args: _folded(b, args[1], like.vector.lanes)
 
 
 @intrinsic
@@ -208,6 +219,7 @@ def _type_constant(result: types.Type, value: Callable[[VectorType], float]) -> 
 
 
 lanes = _type_constant(types.int64, lambda kind: kind.lanes)
+itemsize = _type_constant(types.int64, lambda kind: kind.bits // 8)
 is_double = _type_constant(types.boolean, lambda kind: kind.bits == 64)
 epsilon = _type_constant(types.float64, lambda kind: float(np.finfo(str(kind.dtype)).eps))
 tiny = _type_constant(types.float64, lambda kind: float(np.finfo(str(kind.dtype)).tiny))
