@@ -22,9 +22,11 @@ class LocalModel:
     Attributes:
         part_ranks: The ranks of `parts`, in a subclass whose `residual`, `first_rate`, `moved`,
             `hessian` and `parts` do nothing but call formulas. They are then traced into kernels.
+        has_cheap_products: Whether `hessian` costs far less than `residual`.
     """
 
     part_ranks: ClassVar[tuple[int, ...] | None] = None
+    has_cheap_products: ClassVar[bool] = False
 
     def __init__(self, manifold: Geometry, base: Tensor, points: Tensor, weights: Tensor) -> None:
         self.manifold, self.base, self.points, self.weights = manifold, base, points, weights
@@ -42,6 +44,10 @@ class LocalModel:
     def given(self, parts: Sequence[Tensor]) -> Self:
         """This model, with the `parts` that an equal one has found."""
         self.parts = parts
+        return self
+
+    def ready_for_products(self) -> Self:
+        """This model, once it has worked out what all calls of `hessian` share."""
         return self
 
     def first_rate(self, pool: Pool) -> Tensor | float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 from torch import Tensor
 
@@ -48,7 +49,7 @@ def _combine(arithmetic: Expr, precision: Expr, log_size: Expr) -> Expr:
 class SPDLocalModel(LocalModel):
     """Works in the frame of the base's Cholesky factor, and decomposes each point only once."""
 
-    part_ranks = (2, 2, 1, 2)
+    part_ranks, has_cheap_products = (2, 2, 1, 2), True
 
     @cached_property
     def _factors(self) -> Sequence[Tensor]:
@@ -67,6 +68,14 @@ class SPDLocalModel(LocalModel):
     @cached_property
     def residual(self) -> Tensor:
         return self._decomposed[0]
+
+    @cached_property
+    def _curvature(self) -> Tensor:
+        return _curvature(self.parts[2], self.weights)
+
+    def ready_for_products(self) -> Self:
+        _ = self._curvature
+        return self
 
     def first_rate(self, pool: Pool) -> Tensor:
         return _first_rate(pool.total(self._decomposed[1]))
@@ -87,7 +96,7 @@ class SPDLocalModel(LocalModel):
         return congruence(self._factors[0], v)
 
     def hessian(self, v: Tensor) -> Tensor:
-        return _hessian.summed(*self.parts[2:], self.weights, v)
+        return _hessian.summed(self.parts[3], self._curvature, v)
 
     def gradients(self, v: Tensor, with_weights: bool) -> tuple[Tensor, Tensor | None]:
         points, weights = _gradients(*self.parts[1:], self.weights, v)
@@ -111,16 +120,17 @@ def _decompose(base: Expr, whitener: Expr, x: Expr, weight: Expr) -> tuple[Expr,
 
 @formula(0, out=0)
 def _first_rate(variance: Expr) -> Expr:
-    """Close to tanh(h) / h, at the typical h of `_hessian`."""
+    """Close to tanh(h) / h, at the typical h of `_curvature`."""
     return 1 / (1 + variance / 3).sqrt()
 
 
 @formula(2, 2)
 def _move(factor: Expr, step: Expr) -> Expr:
-    """A step is never longer than 1, so four terms stand in for the exponential of its half."""
-    eye, half = identity(step.order), step * 0.5
-    series = symmetric_matmul(half, half * (1 / 6) + eye * 0.5) + eye
-    moved = factor + factor @ symmetric_matmul(half, series)
+    """A step is never longer than 3, so five terms stand in for the exponential of its half."""
+    half = step * 0.5
+    square = symmetric_matmul(half, half)
+    rest = identity(step.order) * 0.5 + half * (1 / 6) + square * (1 / 24)
+    moved = factor + factor @ (half + symmetric_matmul(square, rest))
     return symmetric_matmul(moved, moved.T)
 
 
@@ -129,11 +139,15 @@ def _covector(factor: Expr, grad: Expr) -> Expr:
     return sandwich(factor.T, grad.symmetric())
 
 
-@formula(1, 2, 0, 2)
-def _hessian(values: Expr, vectors: Expr, weight: Expr, v: Expr) -> Expr:
-    """Its eigenvalues are h coth h, where 2h is a difference of log-eigenvalues."""
+@formula(1, 0)
+def _curvature(values: Expr, weight: Expr) -> Expr:
+    """The Hessian's eigenvalues h coth h, where 2h is a difference of log-eigenvalues."""
     half = values * (0.5 * weight)
-    curvature = divided_differences(lambda v: v.log(), values) * (half + half.T)
+    return divided_differences(lambda v: v.log(), values) * (half + half.T)
+
+
+@formula(2, 2, 2)
+def _hessian(vectors: Expr, curvature: Expr, v: Expr) -> Expr:
     return sandwich(vectors, curvature * sandwich(vectors.T, v))
 
 

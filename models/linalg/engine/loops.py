@@ -104,6 +104,11 @@ class Loop:
         return results
 
 
+def has_loop_kernels(like: Tensor) -> bool:
+    """Whether a traced `Loop` on such tensors could become a kernel."""
+    return triton_kernels(current_backend(), "loops", like.dtype, like.device) is not None
+
+
 @lru_cache(maxsize=256)
 def _traced(loop: Loop, dims: tuple[Dims, ...]) -> Program:
     """One round: from the state and the items to `busy`, the next state and the results."""

@@ -1,4 +1,4 @@
-"""Products, copies and the Cholesky factorisation, in either of the layouts that `runs` describes."""
+"""Products, copies and the Cholesky factorisation, in both of the layouts in `runs`."""
 
 import math
 

@@ -13,6 +13,8 @@ BASE_BITS = 6
 HEADER = 6
 """A job is the code, ``GOMP_parallel``, the threads, their memory, room for a launch's job, and
 the loop that gave up. The bases follow."""
+TURNS = 1008
+"""Where in that room a loop, and one inside it, count their rounds."""
 
 
 class Cue(IntEnum):
@@ -24,7 +26,7 @@ class Cue(IntEnum):
     COPY = 3  # output, input, runs of bytes, their number
     ADD = 4  # doubles, input, runs, their number, the input's `Kind`
     NARROW = 5  # output, doubles, their number, the output's `Kind`
-    REPEAT = 6  # start, rounds, busy, its `Kind`, sets, and for each state: old, new, bytes
+    REPEAT = 6  # start, rounds, busy, its `Kind`, sets, depth, and for each state: old, new, bytes
 
 
 class Kind(IntEnum):
@@ -38,7 +40,9 @@ class Kind(IntEnum):
 
 def player(job: Pointer) -> None:
     """Follows the instructions to their end."""
-    words, at, turn = integers_at(job, job), 0, 1
+    words, at = integers_at(job, job), 0
+    turns = integers_at(job, words[4] + TURNS)
+    turns[0] = turns[1] = 1
     while True:
         row = integers_at(job, words[0] + 8 * at)
         cue, following = row[0], at + row[1]
@@ -48,12 +52,12 @@ def player(job: Pointer) -> None:
             _launch(words, row)
         elif cue != Cue.REPEAT:
             _move(words, row)
-        elif not _advance(words, row, turn < row[3]):
-            turn = 1
-        elif turn < row[3]:
-            following, turn = row[2], turn + 1
         else:
-            words[5], turn = at, 1
+            depth, goes_on = row[7], turns[row[7]] < row[3]
+            is_busy = _advance(words, row, goes_on)
+            following = row[2] if is_busy and goes_on else following
+            turns[depth] = turns[depth] + 1 if is_busy and goes_on else 1
+            words[5] = at if is_busy and not goes_on else words[5]
         at = following
 
 
@@ -128,7 +132,7 @@ def _advance(words: Pointer, row: Pointer, goes_on: bool) -> bool:
         if not (singles_at(words, busy)[s] if is_single else doubles_at(words, busy)[s]):
             continue
         any_busy = True
-        for k in range(7, row[1] if goes_on else 0, 3):
+        for k in range(8, row[1] if goes_on else 0, 3):
             size = row[k + 2]
             old, new = _address(words, row[k]) + s * size, _address(words, row[k + 1]) + s * size
             _assign(bytes_at(words, old), bytes_at(words, new), size)

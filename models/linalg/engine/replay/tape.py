@@ -13,7 +13,7 @@ from ..cpu import threads
 from ..cpu.allocation import scratch
 from ..cpu.compiler import compiled
 from ..cpu.launch import Tiling
-from ..cpu.player import BASE_BITS, HEADER, Cue, Kind, player
+from ..cpu.player import BASE_BITS, HEADER, TURNS, Cue, Kind, player
 from ..watch import ConvergenceWarning
 
 _KINDS = {
@@ -23,7 +23,7 @@ _KINDS = {
     torch.bool: Kind.BOOL,
 }
 _ALIGNMENT = 64
-_JOB_BYTES = 1024  # of scratch memory, for the job of each launch in turn
+_JOB_BYTES = TURNS + 16  # of scratch memory, for the job of each launch in turn
 
 Terms = Sequence[tuple[Tensor, Tensor, Tensor]]
 """Each is a tensor, `offsets` of its entries, and those of the output that they go to."""
@@ -143,8 +143,12 @@ class Tape:
             if old.shape != new.shape or old.shape[: busy.ndim] != busy.shape:
                 raise UnrecordableError("a loop's state changes its shape")
             words += [old, new, old.nbytes // busy.numel()]
+        depth = sum(end > start for end in self._failures)
+        if depth > 1:
+            raise UnrecordableError("a loop with several inside it")
         self._failures[self.position] = failure
-        self._add(Cue.REPEAT, start, rounds, busy, _KINDS[busy.dtype], busy.numel(), *words)
+        sets = busy, _KINDS[busy.dtype], busy.numel()
+        self._add(Cue.REPEAT, start, rounds, *sets, depth, *words)
 
     def finish(self, dtype: torch.dtype) -> None:
         """Makes it ready to play, and lets go of the recording's tensors."""
