@@ -5,18 +5,20 @@ concern it, so it gets a new folder, and reports keep it apart from the runs mad
 """
 
 from collections.abc import Callable
+from functools import partial
 
 from .records import RunRecord
 
 
-def _is_resnet34(record: RunRecord) -> bool:
+def _is_network(name: str, record: RunRecord) -> bool:
     target = record.settings.get("model._target_", "")
-    return target.startswith("manifoldnorm.") and target.endswith(".ResNet34")
+    return target.startswith("manifoldnorm.") and target.endswith(f".{name}")
 
 
 REVISIONS: dict[str, Callable[[RunRecord], bool]] = {
     # A folder's name and an unfinished run's record tell neither the ranks nor the device.
-    "ResNet34 on ranks and shallow volumes": _is_resnet34,
+    "ResNet34 on ranks and shallow volumes": partial(_is_network, "ResNet34"),
+    "convolutions start near the identity": partial(_is_network, "ManifoldNet"),
 }
 """By a name that tells a report's reader what changed, whether a run is affected."""
 

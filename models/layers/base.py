@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +17,13 @@ from ..linalg.engine.replay import replayed
 # Past these sizes Python's share of the time is small, or torch factorises a lone matrix faster.
 _MOST_ENTRIES, _LARGEST_POINT = 2**18, 48**2
 _PLAIN = (bool, int, float, str, type(None))
+
+
+class Placement(TypedDict, total=False):
+    """Where a layer's parameters and buffers are made, as in `torch.nn`."""
+
+    device: torch.device | str | None
+    dtype: torch.dtype | None
 
 
 class ManifoldLayer(nn.Module):

@@ -9,17 +9,23 @@ from torch import Tensor, distributed, nn
 from ..geometry import SPD, Manifold
 from ..geometry.means import Pool
 from ..linalg.engine.door import is_transformed
+from .base import Placement
 from .norm import NormOptions
 from .torch_batch_norm import StandIn
 from .tracking import SyncGroup, TrackingNorm
 
 
 class ManifoldBatchNorm(TrackingNorm):
-    """Pools all samples and positions in each channel. For the options see `ManifoldNorm`.
+    """Pools all samples and positions in each channel. For the options see `ManifoldGroupNorm`.
 
-    The first batch seeds the running statistics, and each later one moves them by `momentum`;
-    with None, all batches count alike. A channel that holds an invalid point gives NaN and leaves
-    them as they are. Without `track_running_stats`, eval mode too measures each batch.
+    A channel that holds an invalid point gives NaN, and leaves its running statistics as they are.
+
+    Args:
+        manifold: Where the points lie.
+        num_channels: C, for inputs of shape ``(N, C, *spatial, *point)``, which it keeps.
+        momentum: The first batch seeds the running statistics, and each later one moves them by
+            this share. With None, all batches count alike.
+        track_running_stats: Without them, eval mode too measures each batch.
 
     Attributes:
         running_statistics: The estimator's statistics for each channel, in the manifold's chart.
@@ -28,13 +34,19 @@ class ManifoldBatchNorm(TrackingNorm):
         num_batches_tracked: For each channel.
         keeps_statistics: Whether eval mode uses them. As in `torch.nn`, to clear
             `track_running_stats` later only freezes them.
+
+    Examples:
+        >>> x = SPD(3).sample(100 * torch.eye(3), 0.3, 32)
+        >>> centred = ManifoldBatchNorm(SPD(3), num_channels=1)(x)
+        >>> torch.allclose(SPD(3).mean(centred), torch.eye(3), atol=1e-4)
+        True
     """
 
     running_statistics: Tensor
     running_var: Tensor | None
     has_variance: Tensor
     num_batches_tracked: Tensor
-    track_running_stats = keeps_statistics = True
+    keeps_statistics = True
 
     def __init__(
         self,
@@ -45,16 +57,16 @@ class ManifoldBatchNorm(TrackingNorm):
         track_running_stats: bool = True,
         **options: Unpack[NormOptions],
     ) -> None:
-        super().__init__(manifold, num_channels, momentum, **options)
-        self.track_running_stats = self.keeps_statistics = track_running_stats
-        origins = self.space.origin().expand(
-            num_channels, self.estimator.size, *manifold.point_shape
+        super().__init__(manifold, num_channels, momentum, track_running_stats, **options)
+        self.keeps_statistics = track_running_stats
+        ones = self._statistic(options, num_channels)
+        origins = self.space.origin(ones.dtype, ones.device).expand(
+            num_channels, self.estimator.size, *self.space.point_shape
         )
         self.register_buffer("running_statistics", origins.clone())
-        variance = torch.ones(num_channels) if self.normalize_variance else None
-        self.register_buffer("running_var", variance)
-        self.register_buffer("has_variance", None if variance is None else variance < 0)
-        self.register_buffer("num_batches_tracked", torch.zeros(num_channels, dtype=torch.long))
+        self.register_buffer("running_var", ones if self.normalize_variance else None)
+        self.register_buffer("has_variance", ones < 0 if self.normalize_variance else None)
+        self.register_buffer("num_batches_tracked", torch.zeros_like(ones, dtype=torch.long))
 
     @property
     def running_mean(self) -> Tensor:
@@ -156,6 +168,15 @@ class ArmagnacBatchNorm(ManifoldBatchNorm):
     """Γ Φ^-½ X Φ^-½ Γ, where Φ = H #ₜ A lies between the batch's harmonic and arithmetic means.
 
     Both t, from ½, and the SPD bias Γ are learned. No eigendecomposition touches the batch.
+
+    Args:
+        n: The matrices' size.
+        num_channels: C, for inputs ``(N, C, *spatial, n, n)``. `ManifoldBatchNorm` has the rest.
+
+    Examples:
+        >>> norm = ArmagnacBatchNorm(3)
+        >>> norm(SPD(3).sample(torch.eye(3), 0.3, 32)).shape, norm.t.item()
+        (torch.Size([32, 3, 3]), 0.5)
     """
 
     def __init__(
@@ -165,6 +186,7 @@ class ArmagnacBatchNorm(ManifoldBatchNorm):
         *,
         momentum: float | None = 0.1,
         track_running_stats: bool = True,
+        **placement: Unpack[Placement],
     ) -> None:
         super().__init__(
             SPD(n),
@@ -173,6 +195,7 @@ class ArmagnacBatchNorm(ManifoldBatchNorm):
             scale=False,
             momentum=momentum,
             track_running_stats=track_running_stats,
+            **placement,
         )
 
 

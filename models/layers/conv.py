@@ -1,38 +1,25 @@
 """Convolution as a weighted Fréchet mean of each window."""
 
-from collections.abc import Sequence
-from typing import ClassVar, Literal
+import itertools
+import math
+from typing import Literal, Unpack, get_args
 
 import torch
 from torch import Tensor, nn
 
 from ..geometry import Manifold
-from ..geometry.shapes import is_whole
-from ..linalg.engine import Expr, constant, formula
-from .base import ManifoldLayer, check_positive
+from ..linalg.engine import Expr, common_tensors, formula
+from .base import Placement, check_positive
+from .windows import PaddingMode, Sizes, WindowLayer
 
-Sizes = int | Sequence[int]
-PaddingMode = Literal["replicate", "reflect", "circular"]
+Start = Literal["identity", "uniform"]
+# What the other points of a window weigh together, beside the chosen one's 1. A root of zero
+# would never move, since its square has no slope there.
+_LEAK = 0.05
 
 
-class _ManifoldConv(ManifoldLayer):
-    """Each output is a mean of its window over all input channels, so it commutes with isometries.
-
-    Args:
-        manifold: Where the points lie.
-        in_channels: C, for inputs of shape ``(N, C, *spatial, *point)``.
-        out_channels: The number of means for each window.
-        kernel_size: As in `torch.nn`, like `stride` and `dilation`.
-        padding: Positions added on both sides of each axis, or ``"same"``.
-        padding_mode: Where they are copied from. A manifold has no zero to pad with.
-        mean: A key of the manifold's `estimators`. The recursion goes through a window channel by
-            channel, in row-major order.
-
-    Attributes:
-        weight: Unconstrained numbers r, shaped as in `torch.nn`. The mean's weights are r² / Σ r².
-    """
-
-    axes: ClassVar[int]
+class _ManifoldConv(WindowLayer):
+    start: Start = "uniform"  # of earlier pickles
 
     def __init__(
         self,
@@ -46,108 +33,98 @@ class _ManifoldConv(ManifoldLayer):
         padding: Sizes | Literal["same"] = 0,
         padding_mode: PaddingMode = "replicate",
         mean: str = "recursive",
+        start: Start = "identity",
+        **placement: Unpack[Placement],
     ) -> None:
-        super().__init__(manifold)
+        super().__init__(manifold, kernel_size, stride, dilation, padding, padding_mode, mean)
         check_positive(in_channels=in_channels, out_channels=out_channels)
-        if manifold.estimator(mean).learned:
-            raise ValueError(f"mean={mean!r} is for norms, which learn its t; use mean='gah'")
-        if padding_mode not in _PADDERS:
-            raise ValueError(
-                f"padding_mode must be one of {', '.join(_PADDERS)}, got {padding_mode!r}"
-            )
-        self.in_channels, self.out_channels = in_channels, out_channels
-        self.mean, self.padding_mode = mean, padding_mode
-        self.kernel_size = self._per_axis("kernel_size", kernel_size, 1)
-        self.stride = self._per_axis("stride", stride, 1)
-        self.dilation = self._per_axis("dilation", dilation, 1)
-        if isinstance(padding, str) and padding == "same":
-            spans = [(k - 1) * d for k, d in zip(self.kernel_size, self.dilation, strict=True)]
-            self.padding = tuple((span // 2, span - span // 2) for span in spans)
-        else:
-            self.padding = tuple((p, p) for p in self._per_axis("padding", padding, 0))
+        if start not in get_args(Start):
+            raise ValueError(f"start must be one of {', '.join(get_args(Start))}, got {start!r}")
+        self.in_channels, self.out_channels, self.start = in_channels, out_channels, start
         shape = (out_channels, in_channels, *self.kernel_size)
-        self.weight = nn.Parameter(torch.empty(shape).uniform_(0.01, 0.99))
+        self.weight = nn.Parameter(torch.empty(shape, **placement))
+        self.reset_parameters()
 
-    def output_size(self, spatial: Sequence[int]) -> tuple[int, ...]:
-        """The spatial shape of the output, for an input of the spatial shape `spatial`."""
-        axes = zip(spatial, self.kernel_size, self.stride, self.dilation, self.padding, strict=True)
-        sizes = tuple((n + sum(p) - (k - 1) * d - 1) // s + 1 for n, k, s, d, p in axes)
-        if min(*sizes, *spatial) < 1:
-            raise ValueError(
-                f"an input of spatial size {tuple(spatial)} is too small for a kernel of size "
-                f"{self.kernel_size} with dilation {self.dilation} and padding {self.padding}"
-            )
-        return sizes
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Draws the weights as `start` says."""
+        self.weight.uniform_(0.01, 0.99)
+        if self.start == "identity":
+            self.weight.mul_(math.sqrt(3 * _LEAK / self.weight[0].numel()))
+            places = itertools.product(_from_the_middle(self.kernel_size), range(self.in_channels))
+            for roots, (place, channel) in zip(self.weight, itertools.cycle(places)):
+                roots[channel, *place] = 1
 
     def forward(self, x: Tensor) -> Tensor:
         """``(N, in_channels, *spatial, *point)`` to ``(N, out_channels, *spatial, *point)``."""
-        x = self.with_channels(x, self.in_channels, self.axes)
-        spatial = tuple(x.shape[2 : 2 + self.axes])
-        sizes = self.output_size(spatial)
-        axes = zip(
-            spatial, sizes, self.kernel_size, self.stride, self.dilation, self.padding, strict=True
-        )
-        windows = _windows(self.in_channels, tuple(axes), self.padding_mode, x.device)
-        points = self.enter(x).flatten(1, 1 + self.axes)
-        weights = _weights(self.weight.to(points.dtype).flatten(1))
-        means = self.space.convolve(points, windows, weights, self.mean)
-        return self.manifold.from_chart(means).unflatten(2, sizes)
-
-    def _per_axis(self, name: str, value: Sizes, least: int) -> tuple[int, ...]:
-        values = tuple(value) if isinstance(value, Sequence) else (value,) * self.axes
-        if len(values) != self.axes or not all(is_whole(v, least) for v in values):
-            raise ValueError(
-                f"{name} must be 1 or {self.axes} whole numbers of at least {least}, got {value!r}"
-            )
-        return values
+        (x,) = common_tensors([self.with_channels(x, self.in_channels, self.axes)])
+        return self._means(x, _weights(self.weight.to(x.dtype).flatten(1)))
 
     def extra_repr(self) -> str:
-        return (
-            f"{self.manifold}, {self.in_channels}, {self.out_channels}, "
-            f"kernel_size={self.kernel_size}, stride={self.stride}, dilation={self.dilation}, "
-            f"padding={self.padding}, mean={self.mean!r}"
-        )
+        return f"{self.manifold}, {self.in_channels}, {self.out_channels}, {super().extra_repr()}"
 
 
 class ManifoldConv1d(_ManifoldConv):
-    """Weighted means over windows of a sequence."""
+    """Weighted means over windows of a sequence, ``(N, C, T, *point)``.
+
+    Each output is a mean of its window over all input channels, so it commutes with isometries.
+
+    Args:
+        manifold: Where the points lie.
+        in_channels: C.
+        out_channels: The number of means for each window.
+        kernel_size: As in `torch.nn`, like `stride`, `dilation`, `device` and `dtype`.
+        padding: Positions added on both sides of each axis, or ``"same"``.
+        padding_mode: Where they are copied from. A manifold has no zero to pad with.
+        mean: A key of the manifold's `estimators`. The recursion goes through a window channel by
+            channel, in row-major order.
+        start: With ``"identity"``, each output gives about 95% of its weight to one point: the
+            first C to the window's middle in their own channel, further ones to its neighbours.
+            ``"uniform"`` weights average the window, and a stack of them loses the signal.
+
+    Attributes:
+        weight: Unconstrained numbers r, shaped as in `torch.nn`. The mean's weights are r² / Σ r².
+
+    Examples:
+        >>> x = SPD(3).sample(torch.eye(3), 0.3, 16, 2, 10)
+        >>> ManifoldConv1d(SPD(3), 2, 4, kernel_size=3)(x).shape
+        torch.Size([16, 4, 8, 3, 3])
+    """
 
     axes = 1
 
 
 class ManifoldConv2d(_ManifoldConv):
-    """Weighted means over windows of an image."""
+    """Weighted means over windows of an image, ``(N, C, H, W, *point)``; see `ManifoldConv1d`.
+
+    Examples:
+        >>> x = Sphere(2).sample(Sphere(2).origin(), 0.3, 4, 1, 8, 8)
+        >>> ManifoldConv2d(Sphere(2), 1, 4, kernel_size=3, padding="same")(x).shape
+        torch.Size([4, 4, 8, 8, 3])
+    """
 
     axes = 2
 
 
 class ManifoldConv3d(_ManifoldConv):
-    """Weighted means over windows of a volume."""
+    """Weighted means over windows of a volume, ``(N, C, D, H, W, *point)``; see `ManifoldConv1d`.
+
+    Examples:
+        >>> x = SPD(3).sample(torch.eye(3), 0.3, 2, 1, 4, 4, 4)
+        >>> ManifoldConv3d(SPD(3), 1, 4, kernel_size=2, stride=2)(x).shape
+        torch.Size([2, 4, 2, 2, 2, 3, 3])
+    """
 
     axes = 3
+
+
+def _from_the_middle(kernel_size: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """A window's places, the nearest to its middle first."""
+    middle = [(size - 1) // 2 for size in kernel_size]
+    return sorted(itertools.product(*map(range, kernel_size)), key=lambda p: math.dist(p, middle))
 
 
 @formula(1, out=1)
 def _weights(roots: Expr) -> Expr:
     squares = roots * roots
     return squares / squares.sum()
-
-
-_PADDERS = {
-    "replicate": lambda i, n: i.clamp(0, n - 1),
-    "reflect": lambda i, n: n - 1 - (i % max(2 * n - 2, 1) - (n - 1)).abs(),
-    "circular": lambda i, n: i % n,
-}
-
-
-@constant
-def _windows(channels: int, axes: tuple[tuple, ...], mode: str, device: torch.device) -> Tensor:
-    """For each output position, the flat indices of its window among one sample's points."""
-    index = torch.arange(channels, device=device).unsqueeze(0)
-    for length, outputs, kernel, stride, dilation, (before, _) in axes:
-        starts = torch.arange(outputs, device=device).unsqueeze(1) * stride - before
-        along = _PADDERS[mode](starts + torch.arange(kernel, device=device) * dilation, length)
-        index = (
-            (index[:, None, :, None] * length + along[None, :, None, :]).flatten(2).flatten(0, 1)
-        )
-    return index

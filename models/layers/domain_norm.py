@@ -28,16 +28,20 @@ class _Known(NamedTuple):
 
 
 class ManifoldDomainNorm(TrackingNorm):
-    """Pools each domain's samples and positions, in each channel. `ManifoldNorm` has the options.
+    """Pools each domain's samples and positions, in each channel; see `ManifoldGroupNorm`.
 
     Training centres each domain of a batch at its own mean, and keeps running statistics for it.
     Eval mode uses those. A domain that has none is measured on its samples in the batch, or once
     and for all by `adapt`. Few samples give a noisy mean, so it leans on the training domains'.
 
     Args:
+        manifold: Where the points lie.
+        num_channels: C, for inputs of shape ``(N, C, *spatial, *point)``, which it keeps.
         momentum: The share of a domain's past that each of its batches replaces; None keeps all.
         prior: As how many samples the training domains count when a new domain is measured, and
             a domain's running statistics when a training batch is.
+        track_running_stats: Without them, training keeps nothing, and every domain stays new
+            until it is adapted to.
 
     Attributes:
         domains: The numbers of the domains that it knows, sorted. The other buffers follow them.
@@ -47,7 +51,7 @@ class ManifoldDomainNorm(TrackingNorm):
         running_var: ``(domains, C)``. Only `normalize_variance` measures it.
         batch_weight: Below 1, training centres that much nearer to the running mean.
 
-    Example:
+    Examples:
         >>> norm = ManifoldDomainNorm(SPD(3), 1)
         >>> x = SPD(3).sample(torch.eye(3), 0.3, 20)
         >>> centred = norm(torch.cat([x, 100 * x]), torch.tensor([7] * 20 + [12] * 20))
@@ -68,16 +72,18 @@ class ManifoldDomainNorm(TrackingNorm):
         *,
         momentum: float | None = 0.1,
         prior: float = 0.5,
+        track_running_stats: bool = True,
         **options: Unpack[NormOptions],
     ) -> None:
-        super().__init__(manifold, num_channels, momentum, **options)
+        super().__init__(manifold, num_channels, momentum, track_running_stats, **options)
         if not 0 <= prior < float("inf"):
             raise ValueError(f"prior must be a number of samples, got {prior}")
         self.prior, self.batch_weight = prior, 1.0
         self._keeping: Literal["new", "trained"] | None = None
-        numbers, variances = torch.zeros(0, dtype=torch.long), torch.ones(0, num_channels)
-        means = self.space.origin().expand(0, num_channels, *manifold.point_shape).clone()
-        empty = _Known(numbers, numbers.bool(), torch.zeros(0), means, variances)
+        counts, variances = self._statistic(options, 0), self._statistic(options, 0, num_channels)
+        origin = self.space.origin(counts.dtype, counts.device)
+        means = origin.expand(0, num_channels, *origin.shape).clone()
+        empty = _Known(counts.long(), counts.bool(), counts, means, variances)
         for name, buffer in empty._asdict().items():
             self.register_buffer(name, buffer)
 
@@ -107,7 +113,7 @@ class ManifoldDomainNorm(TrackingNorm):
             return sets.scatter(points).reshape(x.shape)
         inputs = points, sets.weights(points), weight.view(-1, 1, 1, 1), mean, variance
         points, mean, variance = self.replay(ManifoldDomainNorm._mixed, *inputs)
-        if self.training or self._keeping:
+        if (self.training and self.track_running_stats) or self._keeping:
             self._keep(known, sets.counts, mean.detach()[:, :, 0, 0], variance.detach())
         return sets.scatter(points).reshape(x.shape)
 
@@ -217,7 +223,13 @@ class ManifoldDomainNorm(TrackingNorm):
 
 
 class ByDomain(nn.Module):
-    """Hands ``forward(x, domain)``'s domains to each `ManifoldDomainNorm` inside a network."""
+    """Hands ``forward(x, domain)``'s domains to each `ManifoldDomainNorm` inside a network.
+
+    Examples:
+        >>> network = ByDomain(torch.nn.Sequential(ManifoldDomainNorm(SPD(3), 1), LogEig()))
+        >>> network(SPD(3).sample(torch.eye(3), 0.3, 8), torch.arange(8) % 2).shape
+        torch.Size([8, 3, 3])
+    """
 
     columns = ("domain",)
 
@@ -244,7 +256,15 @@ def adapting(network: nn.Module, *, as_trained: bool = False) -> Iterator[None]:
     """Runs a network in eval mode, while its domain norms add what they see to their statistics.
 
     Args:
+        network: Any module that holds some.
         as_trained: Counts the domains among the training domains, which lean on no others.
+
+    Examples:
+        >>> network = ByDomain(ManifoldDomainNorm(SPD(3), 1))
+        >>> with adapting(network):
+        ...     _ = network(SPD(3).sample(torch.eye(3), 0.3, 8), torch.tensor(99))
+        >>> network.network.domains
+        tensor([99])
     """
     modes = {module: module.training for module in network.modules()}
     network.eval()

@@ -1,9 +1,13 @@
 """From points to numbers."""
 
-from torch import Tensor
+from typing import Unpack
+
+import torch
+from torch import Tensor, nn
 
 from ..geometry import Manifold
-from .base import ManifoldLayer
+from ..linalg import matmul
+from .base import ManifoldLayer, Placement, check_positive
 
 
 class ManifoldFC(ManifoldLayer):
@@ -14,6 +18,11 @@ class ManifoldFC(ManifoldLayer):
     Args:
         manifold: Where the points lie.
         mean: A key of the manifold's `estimators`. It runs over channels and positions together.
+
+    Examples:
+        >>> x = SPD(3).sample(torch.eye(3), 0.3, 16, 4, 5)
+        >>> ManifoldFC(SPD(3))(x).shape
+        torch.Size([16, 20])
     """
 
     def __init__(self, manifold: Manifold, *, mean: str = "karcher") -> None:
@@ -34,3 +43,61 @@ class ManifoldFC(ManifoldLayer):
     def _distances(self, points: Tensor) -> tuple[Tensor]:
         mean = self.space.mean(points, dim=1, method=self.mean)
         return (self.space.dist(mean.unsqueeze(1), points),)
+
+
+class TangentLinear(ManifoldLayer):
+    """A linear layer on the tangent coordinates at the origin of all of a sample's points.
+
+    Its outputs are a classifier's logits. After a batch or domain norm, the origin stands for the
+    data's mean. On `SPD` it is `LogEig` and `torch.nn.Linear` in one.
+
+    Args:
+        manifold: Where the points lie.
+        in_points: How many a sample has: its channels times its positions.
+        out_features: As in `torch.nn.Linear`, like `bias`, `device` and `dtype`.
+
+    Attributes:
+        weight: ``(out_features, in_points × manifold.dim)``.
+
+    Examples:
+        >>> x = Sphere(9).sample(Sphere(9).origin(), 0.1, 16, 4, 5)
+        >>> TangentLinear(Sphere(9), in_points=20, out_features=3)(x).shape
+        torch.Size([16, 3])
+    """
+
+    def __init__(
+        self,
+        manifold: Manifold,
+        in_points: int,
+        out_features: int,
+        bias: bool = True,
+        **placement: Unpack[Placement],
+    ) -> None:
+        super().__init__(manifold)
+        check_positive(in_points=in_points, out_features=out_features)
+        self.in_points, self.out_features = in_points, out_features
+        self.weight = nn.Parameter(torch.empty(out_features, in_points * manifold.dim, **placement))
+        self.bias = nn.Parameter(torch.empty(out_features, **placement)) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draws the weights as `torch.nn.Linear` does."""
+        bound = self.weight.shape[1] ** -0.5
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -bound, bound)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """``(N, C, *spatial, *point)`` to ``(N, out_features)``."""
+        leading = self.manifold.leading_shape(x)
+        if not leading or leading[1:].numel() != self.in_points:
+            raise ValueError(
+                f"TangentLinear expects (N, C, *spatial, *point) with {self.in_points} point(s) in "
+                f"a sample, got {tuple(x.shape)} on {self.manifold}"
+            )
+        features = self.space.to_coordinates(self.space.log_origin(self.enter(x))).flatten(1)
+        weight = self.weight.to(features.dtype).mT
+        y = matmul(features, weight) if len(x) else features @ weight
+        return y if self.bias is None else y + self.bias.to(y.dtype)
+
+    def extra_repr(self) -> str:
+        return f"{self.manifold}, {self.in_points}, {self.out_features}"

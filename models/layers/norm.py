@@ -1,7 +1,7 @@
 """The one normalisation algorithm. The norms differ only in the sets that they pool."""
 
 import math
-from typing import Literal, TypedDict
+from typing import Literal, Unpack
 
 import torch
 from torch import Tensor, nn
@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from ..geometry import Manifold
 from ..geometry.means import Pool
 from ..linalg.engine import common_tensors
-from .base import ManifoldLayer, check_positive
+from .base import ManifoldLayer, Placement, check_positive
 
 Share = Literal["channel", "group", "layer"]
 
 
-class NormOptions(TypedDict, total=False):
-    """The options of every norm; see `ManifoldNorm`."""
+class NormOptions(Placement, total=False):
+    """The options of every norm; see `ManifoldGroupNorm`."""
 
     mean: str
     scale: bool
@@ -28,23 +28,8 @@ class NormOptions(TypedDict, total=False):
 class ManifoldNorm(ManifoldLayer):
     """Algorithms 1 to 4: centres each set at the origin, scales it there, and moves it by a bias.
 
-    A set is one sample's group of channels, unless a subclass pools otherwise.
-
-    Args:
-        manifold: Where the points lie.
-        num_groups: Into how many groups the channels fall. A set never spans two groups.
-        num_channels: C, for inputs of shape ``(N, C, *spatial, *point)``.
-        mean: A key of the manifold's `estimators`.
-        scale: Whether to learn a scale: one number on a Lie group, else one for each coordinate.
-        bias: Whether to learn a bias, the isometry that moves the origin along a geodesic.
-        share: Who has a scale and a bias of their own.
-        normalize_variance: Whether to divide by the set's deviation, which the paper does not.
-        eps: Added to the variance.
-
-    Attributes:
-        log_scale: The scale's logarithm, or None.
-        bias: Tangent coordinates of the point to which the bias takes the origin, or None.
-        t_logit: The logit of ARMAGNAC's t, or None.
+    A set is one sample's group of channels, unless a subclass pools otherwise. `ManifoldGroupNorm`
+    describes the arguments.
     """
 
     def __init__(
@@ -59,6 +44,7 @@ class ManifoldNorm(ManifoldLayer):
         share: Share = "channel",
         normalize_variance: bool = False,
         eps: float = 1e-5,
+        **placement: Unpack[Placement],
     ) -> None:
         super().__init__(manifold)
         check_positive(num_channels=num_channels, num_groups=num_groups)
@@ -74,12 +60,17 @@ class ManifoldNorm(ManifoldLayer):
         self.estimator = manifold.estimator(mean)
 
         def zeros(wanted: bool, *shape: int) -> nn.Parameter | None:
-            return nn.Parameter(torch.zeros(shape)) if wanted else None
+            return nn.Parameter(torch.zeros(shape, **placement)) if wanted else None
 
         self.log_scale = zeros(scale, owners[share], 1 if manifold.is_lie_group else manifold.dim)
         self.bias = zeros(bias, owners[share], manifold.dim)
         # A set has one mean, so t belongs to a whole group at least.
         self.t_logit = zeros(self.estimator.learned, min(owners[share], num_groups))
+
+    def reset_parameters(self) -> None:
+        """Makes the layer only centre again."""
+        for parameter in self.parameters(recurse=False):
+            nn.init.zeros_(parameter)
 
     @property
     def t(self) -> Tensor | float:

@@ -8,6 +8,7 @@ from torch import Tensor, distributed, nn
 
 from ..geometry import Manifold
 from ..linalg.engine.door import is_watched
+from .base import Placement
 from .norm import ManifoldNorm, NormOptions
 
 
@@ -31,18 +32,36 @@ class SyncGroup:
 class TrackingNorm(ManifoldNorm):
     """A norm for each channel whose buffers are statistics, and keep the precision of the input."""
 
+    track_running_stats = True  # of earlier pickles
+
     def __init__(
         self,
         manifold: Manifold,
         num_channels: int,
         momentum: float | None,
+        track_running_stats: bool,
         **options: Unpack[NormOptions],
     ) -> None:
         super().__init__(manifold, num_channels, num_channels, **options)
         if momentum is not None and not 0 <= momentum <= 1:
             raise ValueError(f"momentum must be from 0 to 1, or None, got {momentum}")
-        self.momentum = momentum
+        self.momentum, self.track_running_stats = momentum, track_running_stats
         self.ranks: SyncGroup | None = None
+
+    def reset_running_stats(self) -> None:
+        """Forgets every batch."""
+        raise NotImplementedError
+
+    def reset_parameters(self) -> None:
+        """As in `torch.nn`, this resets the statistics too."""
+        super().reset_parameters()
+        self.reset_running_stats()
+
+    @staticmethod
+    def _statistic(placement: Placement, *shape: int) -> Tensor:
+        """Ones, in at least float32."""
+        ones = torch.ones(shape, device=placement.get("device"), dtype=placement.get("dtype"))
+        return ones.to(torch.promote_types(ones.dtype, torch.float32))
 
     @property
     def _group(self) -> distributed.ProcessGroup | None:
@@ -80,6 +99,11 @@ def synchronize_batch_norms(
     """Makes every batch or domain norm in `model` pool over all ranks, with gradients, in place.
 
     Shards may be uneven or empty, but in training every rank must call the layer.
+
+    Examples:
+        >>> model = torch.nn.Sequential(ManifoldBatchNorm(SPD(3), 1), LogEig())
+        >>> synchronize_batch_norms(model) is model
+        True
     """
     layers = [layer for layer in model.modules() if isinstance(layer, TrackingNorm)]
     for layer in layers:

@@ -19,7 +19,7 @@ from ..layers.norm import NormOptions, Share
 
 @dataclass(frozen=True)
 class NormSpec:
-    """Which norm, with which options; see `ManifoldNorm`.
+    """Which norm, with which options; see `ManifoldGroupNorm`.
 
     Attributes:
         kind: ``"le-bn"`` is log-Euclidean batch norm, whatever the other layers' metric.

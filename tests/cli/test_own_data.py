@@ -244,7 +244,7 @@ def test_bad_data_gets_one_line(mnorm, arrays, words):
         ("data.path=absent.npz", ["absent.npz", "No such file"]),
         ("data.path=cut.npz", ["cut.npz", "damaged"]),
         ("norm=ln", ["norm=ln", "one matrix"]),
-        ("model.sizes=[5]", ["BiMap", "singular"]),
+        ("model.sizes=[0]", ["out_features", "positive"]),
         ("trainer.patience=3", ["trainer.validation"]),
     ],
 )

@@ -58,6 +58,8 @@ def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
     assert stored == planned
 
 
-def test_no_command_takes_an_earlier_resnet34_for_its_own():
+def test_no_command_takes_a_run_of_an_earlier_network_for_its_own():
     records = [run.record for run in collect(ROOT / "results/phantom").runs]
-    assert {record.model for record in records if revisions_of(record)} == {"resnet34"}
+    assert all(map(revisions_of, records))
+    records = [run.record for run in collect(ROOT / "results/table1").runs]
+    assert all(bool(revisions_of(r)) == r.model.startswith("manifoldnet") for r in records)

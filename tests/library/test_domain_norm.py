@@ -1,7 +1,6 @@
 """Domain norm, against batch norm on each domain alone."""
 
 import copy
-import doctest
 
 import pytest
 import torch
@@ -18,7 +17,6 @@ from manifoldnorm.models import (
     ManifoldDomainNorm,
     adapting,
 )
-from manifoldnorm.models.layers import domain_norm
 
 CASES = [(m, mean) for m in MANIFOLDS for mean in ("karcher", "recursive")]
 CASES += [(SPD(3), mean) for mean in ("armagnac", "arithmetic", "harmonic", "gah")]
@@ -141,7 +139,3 @@ def test_a_network_hands_the_domains_to_every_layer():
 def test_anything_but_a_whole_number_for_each_sample_is_refused(domain):
     with pytest.raises(ValueError, match="domain"):
         trained()(points(M, 10, 2), domain)
-
-
-def test_the_example_in_the_docstring_is_true():
-    assert doctest.testmod(domain_norm, extraglobs={"SPD": SPD}) == (0, 4)

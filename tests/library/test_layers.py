@@ -14,18 +14,22 @@ from library.points import (
     with_spectrum,
 )
 from library.torus import Torus
+from sklearn.covariance import shrunk_covariance
 from torch.nn import functional
 
 from manifoldnorm.models import (
     SPD,
     BiMap,
+    Covariance,
     Euclidean,
+    ExpEig,
     LogEig,
     ManifoldConv1d,
     ManifoldConv2d,
     ManifoldConv3d,
     ManifoldFC,
     ReEig,
+    TangentLinear,
     TangentReLU,
 )
 from manifoldnorm.models.linalg import logm
@@ -156,6 +160,40 @@ def test_logeig_flattens_without_changing_lengths():
     assert_close(LogEig(flatten=True)(x).norm(dim=-1), logm(x).norm(dim=(-2, -1)), 1e-13)
 
 
+@pytest.mark.parametrize("flat", [False, True])
+def test_expeig_undoes_logeig(flat):
+    x = points(SPD(4), 2, 3)
+    assert_close(ExpEig(flat)(LogEig(flat)(x)), x, 1e-13)
+
+
+@pytest.mark.parametrize("scale", [1e-20, 1, 1e20])
+def test_a_widening_bimap_adds_the_mean_eigenvalue(scale, setting):
+    layer, x = BiMap(3, 5, dtype=setting.dtype), with_spectrum([[1, 2, 6]])
+    layer.weight.data += 0.3 * torch.randn(3, 5)
+    y = layer((x * scale).to(setting.dtype)).double() / scale
+    assert_close(torch.linalg.eigvalsh(y), torch.tensor([[1, 2, 3, 3, 6]]), 100 * setting.eps)
+    back = layer.projection.double()
+    assert_close(back.T @ y @ back, x, 100 * setting.eps)
+
+
+def test_covariance_is_torchs_shrunk_as_in_scikit_learn(setting):
+    x = (1e-5 * (5 + torch.randn(2, 3, 4, 30))).to(setting.dtype)
+    expected = torch.cov(x[1, 2].double())
+    assert_close(1e10 * Covariance()(x)[1, 2], 1e10 * expected, 100 * setting.eps)
+    shrunk = torch.tensor(shrunk_covariance(expected.cpu().numpy(), 0.2))
+    assert_close(1e10 * Covariance(0.2)(x)[1, 2], 1e10 * shrunk, 100 * setting.eps)
+    assert Covariance()(x[:0]).shape == (0, 3, 4, 4)
+
+
+@every_manifold
+def test_the_tangent_head_is_linear_in_the_coordinates(m, setting):
+    layer, x = TangentLinear(m, 6, 4, dtype=setting.dtype), points(m, 2, 3, 2, dtype=setting.dtype)
+    features = m.to_coordinates(m.logmap(m.origin(x.dtype), x)).flatten(1)
+    assert_close(layer(x), functional.linear(features, layer.weight, layer.bias), 100 * setting.eps)
+    layer(x[:0]).sum().backward()
+    assert not layer.weight.grad.any()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -172,7 +210,11 @@ def test_logeig_flattens_without_changing_lengths():
             "replicate, reflect, circular",
         ),
         (lambda: ManifoldFC(SPD(2))(torch.ones(4, 1, 2, 2)), "at least 2 points"),
-        (lambda: BiMap(3, 4), "singular"),
+        (lambda: TangentLinear(SPD(2), 3, 2)(torch.ones(4, 2, 2, 2)), "with 3 point"),
+        (lambda: Covariance()(torch.ones(4, 100, 8)), "put time in the last axis"),
+        (lambda: Covariance(0.1)(torch.ones(4, 8, 1)), "2 time points or more"),
+        (lambda: Covariance(2), "from 0 to 1"),
+        (lambda: ExpEig(unflatten=True)(torch.ones(5)), "coordinates for some n"),
         (lambda: BiMap(3, 2)(torch.eye(4)), r"\(3, 3\)"),
         (lambda: ReEig(0), "eps must be positive"),
     ],

@@ -1,6 +1,7 @@
 """ManifoldDCNN's residual block."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -46,10 +47,11 @@ class DilatedBlock(nn.Module):
         super().__init__()
         check_positive(kernel_size=kernel_size, dilation=dilation)
         width, middle, out = channels
+        conv = partial(ManifoldConv1d, manifold, mean=mean, start="uniform")  # as its authors do
         # Windows are gathered side by side, so each convolution strides over whole ones.
-        self.first = ManifoldConv1d(manifold, width, middle, kernel_size, kernel_size, mean=mean)
-        self.second = ManifoldConv1d(manifold, middle, out, kernel_size, kernel_size, mean=mean)
-        self.merge = ManifoldConv1d(manifold, width + out, out, 1, mean=mean)
+        self.first = conv(width, middle, kernel_size, kernel_size)
+        self.second = conv(middle, out, kernel_size, kernel_size)
+        self.merge = conv(width + out, out, 1)
 
         steps, period = torch.tensor(wanted), max(2 * length - 2, 1)
         lags = dilation * torch.arange(kernel_size - 1, -1, -1)
