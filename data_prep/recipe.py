@@ -23,12 +23,15 @@ class Part:
         write: Makes the samples and appends them to the writer. Runs in a worker thread.
         count: How many samples it appends.
         source: JSON that changes whenever this part's own input does.
+        late_notes: By name, how to get the notes that earlier releases did not keep, so that
+            their parts need not be made again.
     """
 
     name: str
     write: Callable[[PartWriter], None]
     count: int = 1
     source: Any = None
+    late_notes: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

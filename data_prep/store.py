@@ -34,9 +34,9 @@ def prepare(recipe: Recipe, root: Path, progress: Progress | None = None) -> Pre
         UserError: The disk is too small, or parts failed. The other parts are kept.
     """
     folder = locate(recipe, root)
-    if not _is_whole(folder):
+    if not _is_whole(folder, recipe):
         with exclusive_folder(folder):
-            if not _is_whole(folder):
+            if not _is_whole(folder, recipe):
                 (folder / MANIFEST).unlink(missing_ok=True)
                 parts = _make_parts(recipe, folder, progress or (lambda count: None))
                 write_json(folder / MANIFEST, _manifest(recipe, parts).model_dump())
@@ -70,10 +70,13 @@ def _check_space(needed: int, root: Path) -> None:
         )
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_whole(folder: Path, recipe: Recipe) -> bool:
     try:
         manifest = read_manifest(folder)
-        return manifest.fits_fingerprint and all(is_intact(part, folder) for part in manifest.parts)
+        return manifest.fits_fingerprint and all(
+            part.late_notes.keys() <= stored.notes.keys() and is_intact(stored, folder)
+            for part, stored in zip(recipe.parts, manifest.parts, strict=False)
+        )
     except NewerFormatError:
         raise
     except (UserError, FileNotFoundError):
@@ -88,6 +91,8 @@ def _make_parts(recipe: Recipe, folder: Path, progress: Progress) -> list[Stored
     def make(part: Part) -> StoredPart:
         key = part_key(recipe, part)
         if stored := reuse_part(key, holders.get(key, []), folder):
+            for name in part.late_notes.keys() - stored.notes.keys():
+                stored.notes[name] = part.late_notes[name]()
             progress(part.count)
             return stored
         return write_part(recipe, part, folder, progress)

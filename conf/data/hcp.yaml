@@ -1,6 +1,7 @@
 # HCP Young Adult diffusion scans as ODF or tensor volumes (Table 2)
 defaults:
   - dmri/preprocessing@_here_
+  - dmri/region@_here_
   - dmri/selection@_here_
   - _self_
 

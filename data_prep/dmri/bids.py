@@ -30,6 +30,8 @@ def bids(
         **options: The settings of `Selection` and `Preprocessing`.
     """
     root = Path(root).expanduser()
+    if (root / "qsiprep").is_dir() and not subject_folders(root, "sub-*"):
+        root /= "qsiprep"  # where earlier releases of QSIPrep write
     wanted = set(select.split("_")) if select else set()
     found = {folder.name: _images(folder, wanted) for folder in subject_folders(root, "sub-*")}
     scans = {name: partial(_scan, images, root) for name, images in found.items() if images}
@@ -38,8 +40,19 @@ def bids(
         raise UserError(f"data.root={root}: holds no {what} (sub-*/[ses-*/]dwi/*_dwi.nii[.gz])")
     if others := [name for name in found if name not in scans]:
         log.warning("Left out for having no %s: %s", what, first_few(others))
-    table = Path(labels).expanduser() if labels else root / "participants.tsv"
-    return cohort("bids", root, scans, table, options)
+    return cohort("bids", root, scans, participants_table(root, labels), options)
+
+
+def participants_table(root: Path, labels: Path | None) -> Path:
+    """`labels`, or the ``participants.tsv`` of a data set or of the one that it is derived from."""
+    if labels:
+        return Path(labels).expanduser()
+    folders = [root.absolute(), *root.absolute().parents]
+    raw = [folder.parent for folder in folders[:3] if folder.name == "derivatives"]
+    for folder in (root, *raw):
+        if (table := folder / "participants.tsv").exists():
+            return table
+    raise UserError(f"{root}: holds no participants.tsv; name the subject table with data.labels")
 
 
 def _images(subject: Path, wanted: set[str]) -> list[Path]:
@@ -84,6 +97,12 @@ def mask_of(dwi: Path) -> Path | None:
         if _entities(path) - {"desc-brain", "label-brain"} <= _entities(dwi)
     ]
     return max(masks, key=lambda path: len(_entities(path)), default=None)
+
+
+def mask_beside(image: Path) -> Path | None:
+    """`mask_of`, or first the mask under the name that FSL and HCP give it."""
+    named = image.with_name("nodif_brain_mask.nii.gz")
+    return named if named.exists() else mask_of(image)
 
 
 def _files(folder: Path, suffix: str, extensions: tuple[str, ...]) -> list[Path]:

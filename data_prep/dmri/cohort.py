@@ -99,6 +99,7 @@ def cohort(
     entries = {subject: entries[subject] for subject in subjects if subject in entries}
     targets = table_targets(table, selection.label, entries, selection.target)
     label_of = dict(zip(entries, targets.labels.tolist(), strict=True))
+    maker.measure_regions({subject: scans[subject] for subject in entries or subjects})
     asked = filter(None, [*selection.columns, *selection.split_columns])
     return Recipe(
         name=name,

@@ -15,7 +15,13 @@ import numpy as np
 from manifoldnorm.errors import UserError
 
 from ..text import read_text
-from .gradients import MRTRIX_SUFFIX, Gradients, read_gradients, read_mrtrix_vectors
+from .gradients import (
+    MRTRIX_SUFFIX,
+    Gradients,
+    is_mrtrix_table,
+    read_gradients,
+    read_mrtrix_vectors,
+)
 from .settings import Convention, Scan, stem_of
 
 if TYPE_CHECKING:
@@ -35,7 +41,7 @@ def fsl_gradients(scan: Scan, convention: Convention) -> tuple[Gradients, str | 
         file holds them as they are.
     """
     written = read_gradients(scan.bvals, scan.bvecs, by_name=convention != "unchecked")
-    if scan.bvecs.suffix == MRTRIX_SUFFIX:
+    if is_mrtrix_table(scan.bvecs):
         convention = "world"
     elif convention == "auto":
         convention = _evident_convention(scan, written)

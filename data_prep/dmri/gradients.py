@@ -90,6 +90,11 @@ def read_gradients(bvals: Path, bvecs: Path, by_name: bool = True) -> Gradients:
     return gradients
 
 
+def is_mrtrix_table(path: Path) -> bool:
+    """Whether a gradient file is named like MRtrix's."""
+    return path.suffix.lower() == MRTRIX_SUFFIX
+
+
 def read_mrtrix_vectors(path: Path) -> np.ndarray:
     """The vectors of an MRtrix table, ``(V, 3)``, along the scanner's RAS axes."""
     return _read_mrtrix(path)[:, :3].astype(float)
@@ -103,7 +108,7 @@ def _read_mrtrix(path: Path) -> np.ndarray:
 
 
 def _read_bvecs(path: Path, by_name: bool) -> tuple[np.ndarray, bool]:
-    if path.suffix == MRTRIX_SUFFIX:
+    if is_mrtrix_table(path):
         return read_mrtrix_vectors(path), False
     table = read_numerals(path)
     vectors = table.cells.astype(float)
@@ -131,7 +136,7 @@ def _check_vectors(path: Path, gradients: Gradients) -> None:
 
 
 def _read_bvals(path: Path) -> np.ndarray:
-    if path.suffix == MRTRIX_SUFFIX:
+    if is_mrtrix_table(path):
         return _read_mrtrix(path)[:, 3]
     table = read_numerals(path)
     if 1 not in table.cells.shape:

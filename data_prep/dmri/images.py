@@ -1,7 +1,7 @@
 """NIfTI images, seen along their closest RAS axes and read one volume at a time."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
@@ -15,6 +15,8 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
 from manifoldnorm.errors import UserError
+
+from .location import Box, Location
 
 _MOST_VOXELS = 512**3  # in one volume; HCP has 145 × 174 × 145
 _BLOCK = 1 << 20  # bytes; gzip files inflate into a copy first, which should stay in the cache
@@ -38,16 +40,24 @@ class Image:
         shape: One volume's shape along the RAS axes.
         affine: From voxels along those axes to millimetres.
         is_lps: Whether it is stored along the left, posterior and superior axes.
+        holds_matrices: Whether its header has the symmetric-matrix intent.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         if not path.name.lower().endswith((".nii", ".nii.gz")):
-            raise UserError(f"{path}: not a .nii or .nii.gz file")
+            remedy = "; convert it with mrconvert" * (".mif" in path.suffixes)
+            raise UserError(f"{path}: not a .nii or .nii.gz file{remedy}")
         with self._naming_the_file():
             image = nib.load(path)
-        if not isinstance(image, nib.Nifti1Image) or image.ndim not in (3, 4) or 0 in image.shape:
+        # NIfTI keeps the fourth axis for time, and puts a matrix's entries on the fifth.
+        laid_out = isinstance(image, nib.Nifti1Image) and (
+            image.ndim in (3, 4) or image.shape[3:] == (1, 6)
+        )
+        if not isinstance(image, nib.Nifti1Image) or not laid_out or 0 in image.shape:
             raise UserError(f"{path}: not a 3-D or 4-D NIfTI image")
+        self.holds_matrices = image.header.get_intent()[0] == "symmetric matrix"
+        self._space = int(image.header["sform_code"] or image.header["qform_code"])
         self._data = cast(ArrayProxy, image.dataobj)
         self._stored = image.shape[:3]
         if prod(self._stored) > _MOST_VOXELS:
@@ -59,7 +69,7 @@ class Image:
             raise UserError(f"{path}: its affine is singular, so its orientation is unknown")
         # FSL's frame is always left-handed: it mirrors the first axis of a right-handed image.
         self._fsl_mirror = np.array([-np.sign(determinant), 1, 1])
-        self._stored_axes = image.affine[:3, :3]
+        self._stored_affine = image.affine
         orientation = nib.io_orientation(image.affine)
         self.is_lps = nib.orientations.ornt2axcodes(orientation) == ("L", "P", "S")
         self._axes = np.argsort(orientation[:, 0])  # the stored axis along R, A and S
@@ -75,20 +85,49 @@ class Image:
     def as_fsl(self, bvecs: np.ndarray, convention: str) -> np.ndarray:
         """Vectors in the convention ``"fsl"``, ``"image"`` or ``"world"``, in FSL's."""
         if convention == "world":
-            left, _, right = np.linalg.svd(self._stored_axes)  # the rotation, less any shear
+            left, _, right = np.linalg.svd(self._stored_affine[:3, :3])  # less any shear
             bvecs = bvecs @ left @ right
         return bvecs if convention == "fsl" else bvecs * self._fsl_mirror
 
-    def positive(self) -> np.ndarray:
-        """Which voxels of an image of one volume are above zero, along the RAS axes."""
+    def location(self, box: Box) -> Location:
+        """Where a sample that is cut from `box` lies in the file."""
+        starts = np.array([axis.start for axis in box])
+        return Location(
+            shape=self._stored,
+            affine=self._stored_affine.tolist(),
+            space=self._space,
+            size=list(map(len, box)),
+            axes=self._axes.tolist(),
+            first=self._as_stored(starts).tolist(),
+            steps=(self._signs * box[0].step).tolist(),
+        )
+
+    def volume(self) -> np.ndarray:
+        """The values of a mask or an atlas, along the RAS axes."""
+        if self.volumes != 1:
+            raise UserError(f"{self.path}: a mask has one volume, and this has {self.volumes}")
         (volume,) = self._each_volume()
-        stored = (volume * self._data.slope + self._data.inter > 0).reshape(self._stored, order="F")
-        return np.flip(stored.transpose(self._axes), tuple(np.flatnonzero(self._signs < 0)))
+        if (self._data.slope, self._data.inter) != (1, 0):
+            volume = volume * self._data.slope + self._data.inter
+        turned = volume.reshape(self._stored, order="F").transpose(self._axes)
+        return np.flip(turned, tuple(np.flatnonzero(self._signs < 0)))
+
+    def check_grid(self, other: "Image") -> None:
+        """Refuses a mask or an atlas whose voxels are not those of `other`."""
+        if self.shape != other.shape:
+            cause = f"{dimensions(self.shape)} voxels against {dimensions(other.shape)}"
+        elif not np.allclose(self.affine, other.affine, rtol=0, atol=_GRID_TOLERANCE):
+            cause = "their affines differ"
+        else:
+            return
+        raise UserError(
+            f"{self.path}: on another grid than {other.path.name} ({cause}); register it to that "
+            "scan if need be, and resample it to its grid by nearest neighbour"
+        )
 
     def read(self, voxels: np.ndarray) -> np.ndarray:
         """The values at `voxels`, ``(N, 3)`` RAS indices, in every volume: ``(N, V)``."""
-        stored = np.where(self._signs > 0, voxels, np.subtract(self.shape, 1) - voxels)
-        offsets = stored @ np.cumprod([1, *self._stored[:2]])[self._axes]
+        offsets = self._as_stored(voxels) @ np.cumprod([1, *self._stored[:2]])[self._axes]
         slope, intercept = self._data.slope, self._data.inter
         scaled = (slope, intercept) != (1, 0)
         exact = np.result_type(self._data.dtype, np.float64 if scaled else np.float32)
@@ -99,6 +138,10 @@ class Image:
             values *= slope
             values += intercept
         return values
+
+    def _as_stored(self, voxels: np.ndarray) -> np.ndarray:
+        """RAS indices, each counted from the end of its axis where the file begins."""
+        return np.where(self._signs > 0, voxels, np.subtract(self.shape, 1) - voxels)
 
     def _each_volume(self) -> Iterator[np.ndarray]:
         volume = np.empty(prod(self._stored), self._data.dtype)
@@ -129,36 +172,10 @@ class Image:
 def read_mask(path: Path, image: Image) -> np.ndarray:
     """Which voxels of `image` are inside the mask at `path`, which must lie on its grid."""
     mask = Image(path)
-    if mask.volumes != 1:
-        raise UserError(f"{path}: a mask has one volume, and this has {mask.volumes}")
-    if mask.shape != image.shape:
-        raise UserError(
-            f"{path}: on another grid than {image.path.name} "
-            f"({dimensions(mask.shape)} voxels against {dimensions(image.shape)})"
-        )
-    if not np.allclose(mask.affine, image.affine, rtol=0, atol=_GRID_TOLERANCE):
-        raise UserError(f"{path}: on another grid than {image.path.name} (their affines differ)")
-    return mask.positive()
+    mask.check_grid(image)
+    return mask.volume() > 0
 
 
-def central_region(image: Image, size: tuple[int, ...] | None, stride: int) -> list[range]:
-    """The indices along each axis of `size` voxels, `stride` apart, about the image's centre."""
-    size = size or tuple((length - 1) // stride + 1 for length in image.shape)
-    spans = [(count - 1) * stride + 1 for count in size]
-    starts = [(length - span) // 2 for length, span in zip(image.shape, spans, strict=True)]
-    if min(starts) < 0:
-        raise UserError(
-            f"{image.path}: the region spans {dimensions(spans)} voxels and the image has "
-            f"{dimensions(image.shape)}; choose a smaller size or stride"
-        )
-    return [range(start, start + span, stride) for start, span in zip(starts, spans, strict=True)]
-
-
-def voxels_of(region: list[range]) -> np.ndarray:
-    """The indices of a region's voxels, ``(N, 3)``, with the last axis running fastest."""
-    return np.stack(np.meshgrid(*region, indexing="ij"), axis=-1).reshape(-1, 3)
-
-
-def dimensions(shape: tuple[int, ...] | list[int]) -> str:
+def dimensions(shape: Sequence[int]) -> str:
     """A shape as it is written in messages."""
     return " × ".join(map(str, shape))

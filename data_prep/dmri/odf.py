@@ -12,7 +12,7 @@ from dipy.reconst.shore import ShoreModel, l_shore, n_shore, shore_matrix, shore
 from manifoldnorm.errors import UserError
 
 from ..text import first_few
-from .fit import Fit
+from .fit import SignalFit
 from .gradients import Gradients
 from .settings import DIRECTIONS, Preprocessing
 
@@ -40,7 +40,7 @@ def odf_sphere(name: str) -> Sphere:
     return default_sphere if name == "hemisphere" else get_sphere(name=name)
 
 
-class OdfFit(Fit):
+class OdfFit(SignalFit):
     """Samples an ODF, clips it at zero, divides it by its sum and takes the root."""
 
     origin = np.full(DIRECTIONS, DIRECTIONS**-0.5, np.float32)

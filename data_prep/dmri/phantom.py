@@ -16,14 +16,19 @@ from ..recipe import Part, Recipe
 from ..targets import Target, Targets
 from ..writer import PartWriter
 from .hcp import hcp_scan
+from .layouts import with_region
 from .population import Population
-from .settings import Preprocessing, Scan
+from .settings import BRAIN, SUBJECT, Preprocessing, Scan
 from .subjects import Subjects
 from .summary import distribution
 
 POPULATION = Population()
 CLASS_NAMES = ("narrow", "wide")
+SPOT = "spot"  # as a region: the only place where the classes differ
 
+_SPOT_IMAGE = (22, 20, 18)
+_SPOT_VOXELS = np.s_[3:7, 3:8, 10:14]  # as stored: right of the central 8³, and behind and above
+_SIZE = 8
 _MARGIN = 1  # voxels of background on each side of the region
 _MOST_VOXELS = 130**3  # a subject is simulated in memory, at 1,152 bytes a voxel
 
@@ -33,6 +38,7 @@ def phantom(
     seed: NonNegativeInt = 0,
     workers: PositiveInt | None = None,
     target: Target = "auto",
+    spot: bool = False,
     **options: Any,
 ) -> Recipe:
     """The simulated cohort. Each scan is written in HCP's layout, prepared and deleted.
@@ -42,22 +48,28 @@ def phantom(
         seed: Seeds the subjects. Cohorts with different seeds share none.
         workers: How many subjects to prepare at once.
         target: ``"number"`` makes the crossing angle the target, in place of the class.
-        **options: The settings of `Preprocessing`. The image is just larger than the region.
+        spot: Confines the difference to `spot_mask`, in an image of that shape. Otherwise the
+            image is just larger than the sample.
+        **options: The settings of `Preprocessing`. The region may also be ``"spot"``.
     """
     if "convention" in options:
         raise UserError("data.convention is not a setting of the phantom")
-    maker = Subjects(options)
-    if np.prod(image_shape(maker.settings)) > _MOST_VOXELS:
+    maker = _maker(options, spot)
+    if np.prod(image_shape(maker.settings, spot)) > _MOST_VOXELS:
         raise UserError("data.size and data.stride: a phantom spans at most 128³ voxels")
     names = [_name(index) for index in range(2 * per_class)]
     if target == "number":
         targets = Targets([], _angles(len(names), seed), "Angle")
     else:
         targets = Targets(list(CLASS_NAMES), np.tile([0, 1], per_class), None)
+    source = {"version": 2, "region": maker.settings.region_checksum or maker.settings.region}
     return Recipe(
         name="phantom",
-        **maker.layout(seed=seed, population=asdict(POPULATION)),
-        parts=[Part(name, partial(_write, index, seed, maker)) for index, name in enumerate(names)],
+        **maker.layout(seed=seed, population=asdict(POPULATION), **({SPOT: True} if spot else {})),
+        parts=[
+            Part(name, partial(_write, index, seed, spot, maker), source=source)
+            for index, name in enumerate(names)
+        ],
         **vars(targets),
         ids=names,
         summary=distribution(targets),
@@ -67,29 +79,69 @@ def phantom(
     )
 
 
-def write_phantom(root: Path, per_class: int, seed: int = 0, size: int = 8) -> Path:
-    """Writes the cohort's scans under `root` in HCP's layout, and returns their subject table."""
+def spot_mask() -> np.ndarray:
+    """Where the classes differ under ``spot``, on the scans' own grid."""
+    mask = np.zeros(_SPOT_IMAGE, bool)
+    mask[_SPOT_VOXELS] = True
+    return mask
+
+
+def write_phantom(
+    root: Path, per_class: int, seed: int = 0, size: int = _SIZE, spot: bool = False
+) -> Path:
+    """Writes the cohort's scans under `root` in HCP's layout, and returns their subject table.
+
+    Under `spot`, its mask is ``spot.nii.gz`` beside the table.
+    """
     rows = ["Subject,Crossing,Angle"]
+    shape = image_shape(Preprocessing(size=(size, size, size)), spot)
     for index in range(2 * per_class):
-        _, angle = write_scan(
-            root, index, seed, image_shape(Preprocessing(size=(size, size, size)))
-        )
+        _, angle = write_scan(root, index, seed, shape, spot)
         rows.append(f"{_name(index)},{CLASS_NAMES[index % 2]},{angle:.2f}")
+    if spot:
+        _write_spot(root)
     write_text(root / "subjects.csv", "\n".join(rows) + "\n")
     return root / "subjects.csv"
 
 
-def write_scan(root: Path, index: int, seed: int, shape: tuple[int, ...]) -> tuple[Scan, float]:
+def write_scan(
+    root: Path, index: int, seed: int, shape: tuple[int, ...], spot: bool = False
+) -> tuple[Scan, float]:
     """Simulates one subject under `root`, and returns its files and crossing angle."""
     from .simulation import simulate  # loads DIPY
 
     scan = hcp_scan(root / _name(index))
-    return scan, simulate(scan, shape, *_subject(index, seed))
+    return scan, simulate(scan, shape, *_subject(index, seed), spot_mask() if spot else None)
 
 
-def image_shape(settings: Preprocessing) -> tuple[int, ...]:
-    """The size of the simulated image that holds a region."""
+def image_shape(settings: Preprocessing, spot: bool = False) -> tuple[int, ...]:
+    """The size of the simulated image that holds a sample."""
+    if spot:
+        return _SPOT_IMAGE
     return tuple((size - 1) * settings.stride + 1 + 2 * _MARGIN for size in settings.size or ())
+
+
+def _maker(options: dict[str, Any], spot: bool) -> Subjects:
+    region = options.get("region")
+    if region and (not spot or SUBJECT in str(region)):
+        raise UserError("data.region on the phantom needs data.spot=true, and one for all subjects")
+    own = {SPOT: spot_mask()[_SPOT_VOXELS].shape, BRAIN: np.subtract(_SPOT_IMAGE, 2 * _MARGIN)}
+    if options.get("size") == "auto" and not region:
+        options["size"] = _SIZE
+    maker = Subjects(options)
+    if region not in own:
+        maker.measure_regions({})
+    elif maker.settings.size is None:
+        size = [-(-int(length) // maker.settings.stride) for length in own[region]]
+        maker = Subjects(options | {"size": size})
+    return maker
+
+
+def _write_spot(root: Path) -> Path:
+    from .simulation import save_image
+
+    save_image(root / "spot.nii.gz", spot_mask().astype(np.uint8))
+    return root / "spot.nii.gz"
 
 
 def _angles(count: int, seed: int) -> np.ndarray:
@@ -103,10 +155,12 @@ def _subject(index: int, seed: int) -> tuple[int, Population, np.random.Generato
     return index % 2, POPULATION, np.random.default_rng([seed, index])
 
 
-def _write(index: int, seed: int, maker: Subjects, out: PartWriter) -> None:
+def _write(index: int, seed: int, spot: bool, maker: Subjects, out: PartWriter) -> None:
+    region, shape = maker.settings.region, image_shape(maker.settings, spot)
     with TemporaryDirectory(prefix="mnorm-phantom-") as folder:
-        scan, angle = write_scan(Path(folder), index, seed, image_shape(maker.settings))
-        maker.write(scan, out)
+        scan, angle = write_scan(Path(folder), index, seed, shape, spot)
+        region = str(_write_spot(Path(folder))) if region == SPOT else region
+        maker.write(with_region(scan, region), out)
     out.notes["angle"] = round(angle, 2)
 
 

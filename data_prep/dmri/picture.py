@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from PIL import Image
 
 from manifoldnorm.files import atomic_file
@@ -31,7 +30,7 @@ def save_picture(
     fit: Fit,
     notes: dict[str, Any],
 ) -> None:
-    """Draws the axial slice through the middle of the region, with the subject's right at right.
+    """Draws an axial slice through the region, with the subject's right at right.
 
     Args:
         path: The PNG to write. Its stem is the title.
@@ -41,6 +40,7 @@ def save_picture(
         fit: The model that made them.
         notes: What `preprocess` recorded.
     """
+    kept = points.reshape(*points.shape[:2], -1).any(axis=-1)
     step = -(-max(points.shape[:2]) // _MOST_GLYPHS)
     points = points[::step, ::step]
     outlines, colours = _glyphs(points, fit)
@@ -52,9 +52,12 @@ def save_picture(
         height = side / (side + 0.3)
         left = _panel(figure, 0, height, f"{path.stem}: FA")
         left.imshow(fa.T, "gray", vmin=0, vmax=1, origin="lower", aspect=aspect)
-        x, y = region[:2]
-        extent = x[-1] - x[0] + 1, y[-1] - y[0] + 1
-        left.add_patch(Rectangle((x[0] - 0.5, y[0] - 0.5), *extent, fill=False, color="yellow"))
+        left.autoscale(False)  # a region's box may reach beyond the image
+        x, y = (
+            range(axis.start - axis.step, axis[-1] + 2 * axis.step, axis.step)
+            for axis in region[:2]
+        )
+        left.contour(x, y, np.pad(kept, 1).T, [0.5], colors="yellow", linewidths=1)
         right = _panel(figure, 0.5, height, f"{model}, {notes['unusable_voxels']} unusable voxels")
         glyphs = PolyCollection(list(outlines), facecolors=colours, linewidths=0)
         right.add_collection(glyphs, autolim=False)
@@ -82,7 +85,8 @@ def _glyphs(points: np.ndarray, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
     up = np.sin(_ELEVATIONS).repeat(len(circle))
     directions = np.column_stack([across.reshape(-1, 2), up])
 
-    drawn = (points != fit.origin).reshape(*points.shape[:2], -1).any(axis=-1)
+    entries = points.reshape(*points.shape[:2], -1)
+    drawn = (entries != fit.origin.ravel()).any(axis=-1) & entries.any(axis=-1)
     odfs = fit.profiles(points[drawn], directions)
     lobes = (odfs - odfs.min(axis=1, keepdims=True)) / odfs.max(axis=1, keepdims=True)
     lobes /= np.maximum(lobes.max(axis=1, keepdims=True), 1)

@@ -18,6 +18,14 @@ def remarks(scans: Mapping[str, Notes]) -> Iterator[str]:
             f"{worst}: the central region holds {total - lost} of the mask's {total} voxels and "
             f"cuts off {lost}{others}; a larger size or stride reaches further"
         )
+    if beyond := _where(scans, lambda n: n.get("region_voxels", 0) > n["brain_voxels"]):
+        worst = min(beyond, key=lambda s: beyond[s]["brain_voxels"] / beyond[s]["region_voxels"])
+        total, kept = beyond[worst]["region_voxels"], beyond[worst]["brain_voxels"]
+        others = f", as is that share or less in {len(beyond) - 1} other scans" * (len(beyond) > 1)
+        yield (
+            f"{worst}: {total - kept} of the region's {total} voxels are outside the brain mask "
+            f"and left out{others}"
+        )
     if traced := _where(scans, lambda notes: notes.get("trace_volumes")):
         volumes = first_few(
             sorted({i for notes in traced.values() for i in notes["trace_volumes"]})
@@ -55,7 +63,9 @@ def _voxels(notes: Notes) -> str:
     return " × ".join(f"{mm:.2g}" for mm in notes["voxel_mm"]) + " mm voxels"
 
 
-def _shells(notes: Notes) -> str:
+def _shells(notes: Notes) -> str | None:
+    if "shells" not in notes:  # fitted tensors
+        return None
     return "b = " + "/".join(str(50 * round(bval / 50)) for bval in notes["shells"])
 
 

@@ -1,5 +1,7 @@
 """One simulated subject: two crossing fibre bundles, scanned with HCP's protocol."""
 
+from pathlib import Path
+
 import nibabel as nib
 import numpy as np
 from dipy.core.gradients import gradient_table
@@ -44,7 +46,12 @@ def protocol_and_angle(
 
 
 def simulate(
-    scan: Scan, shape: tuple[int, ...], label: int, population: Population, rng: np.random.Generator
+    scan: Scan,
+    shape: tuple[int, ...],
+    label: int,
+    population: Population,
+    rng: np.random.Generator,
+    spot: np.ndarray | None = None,
 ) -> float:
     """Writes a subject's files as HCP does: LAS, float32, with FSL-style gradient files.
 
@@ -54,6 +61,8 @@ def simulate(
         label: The subject's class.
         population: What the subject is drawn from.
         rng: Draws the subject and the noise.
+        spot: A mask of the only voxels where fibres cross at the subject's angle. The bundles
+            then cross at another, which is drawn without regard to the class.
 
     Returns:
         The crossing angle in degrees.
@@ -69,7 +78,10 @@ def simulate(
             population.brightness,
         )
     )
-    fibres = _small_rotation(rng, population.pose_sd).apply(_crossing(angle))
+    pose, angles = _small_rotation(rng, population.pose_sd), [angle]
+    if spot is not None:
+        angles.append(rng.normal(rng.choice(population.angles), population.angle_sd))
+    fibres = pose.apply(np.concatenate([_crossing(angle) for angle in angles]))
     compartments = [
         *(([axial, radial, radial], all_tensor_evecs(fibre)) for fibre in fibres),
         ([tissue] * 3, np.eye(3)),
@@ -81,22 +93,30 @@ def simulate(
         ]
     )
     # The bundles' outlines are the same in everyone, so they say nothing about the class.
-    fractions = _fractions(shape, float(np.mean(population.angles)))
+    fractions = _fractions(shape, float(np.mean(population.angles)))[:, :, None]
+    if spot is not None:
+        around = np.pad(fractions, [(0, 0)] * 3 + [(2, 0)])
+        fractions = np.where(spot[..., None], [0.5, 0.5, 0, 0, 0], around)
     mask = np.pad(np.ones([length - 2 for length in shape], np.float32), 1)
     image = np.empty((*shape, len(gradients.bvals)), np.float32, order="F")
     for volume, signal in enumerate(signals.T):
-        clean = (fractions @ signal)[..., None] * mask
+        clean = (fractions @ signal) * mask
         image[..., volume] = add_noise(clean, population.snr, brightness, rng=rng)
 
     scan.dwi.parent.mkdir(parents=True, exist_ok=True)
     np.savetxt(scan.bvals, gradients.bvals[None], "%d")
     np.savetxt(scan.bvecs, gradients.bvecs.T, "%.6f")
-    for path, values in ((scan.dwi, image), (scan.mask, mask)):
-        if path:
-            nifti = nib.Nifti1Image(values, np.diag([-_VOXEL_MM, _VOXEL_MM, _VOXEL_MM, 1]))
-            with atomic_file(path) as file:
-                file.write(igzip.compress(nifti.to_bytes(), compresslevel=1, mtime=0))
+    save_image(scan.dwi, image)
+    if scan.mask:
+        save_image(scan.mask, mask)
     return angle
+
+
+def save_image(path: Path, values: np.ndarray) -> None:
+    """Writes a ``.nii.gz`` on the grid of the simulated scans."""
+    nifti = nib.Nifti1Image(values, np.diag([-_VOXEL_MM, _VOXEL_MM, _VOXEL_MM, 1]))
+    with atomic_file(path) as file:
+        file.write(igzip.compress(nifti.to_bytes(), compresslevel=1, mtime=0))
 
 
 def _crossing(angle: float) -> np.ndarray:

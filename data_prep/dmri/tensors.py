@@ -10,7 +10,7 @@ from dipy.reconst.dti import (
 
 from manifoldnorm.errors import UserError
 
-from .fit import Fit
+from .fit import Fit, SignalFit
 from .gradients import Gradients
 
 # In µm²/ms. Tissue lies between 0.1 and free water's 3; only noise reaches either bound, and
@@ -21,14 +21,28 @@ _GAUSSIAN_UP_TO = 1500  # s/mm²; above this the signal departs from a tensor's
 _SMALLEST_WEIGHT = 1e-10  # of the largest; keeps the normal equations solvable
 
 
-class TensorFit(Fit):
+class Tensors(Fit):
+    """Any fit whose points are tensors in µm²/ms."""
+
+    origin = np.eye(3, dtype=np.float32)
+
+    def profiles(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        outer = np.einsum("di,dj->ijd", directions, directions).reshape(9, -1)
+        return (np.linalg.inv(points).reshape(-1, 9) @ outer) ** -1.5
+
+    def _bounded(self, tensors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The result of `_points`, with eigenvalues in their range."""
+        values, vectors = np.linalg.eigh(tensors)
+        tensors = vectors * values.clip(*EIGENVALUE_RANGE)[:, None] @ vectors.mT
+        return (tensors + tensors.mT) / 2, np.ones(len(tensors), bool)
+
+
+class TensorFit(SignalFit, Tensors):
     """The fit of DIPY's `TensorModel`, in µm²/ms, which puts tissue near the identity.
 
     It uses the chosen shell, or else every shell up to b = 1500 and as many more as it takes to
     determine a tensor well.
     """
-
-    origin = np.eye(3, dtype=np.float32)
 
     def __init__(self, gradients: Gradients, shell: float | None = None) -> None:
         super().__init__(gradients, gradients.shell(shell) if shell else _low_shells(gradients))
@@ -46,13 +60,7 @@ class TensorFit(Fit):
         np.maximum(weights, _SMALLEST_WEIGHT, out=weights)
         normal = (weights @ self._outer).reshape(-1, 7, 7)
         solution = np.linalg.solve(normal, ((weights * logs) @ self._design)[..., None])
-        values, vectors = np.linalg.eigh(from_lower_triangular(solution[:, :6, 0]))
-        tensors = vectors * values.clip(*EIGENVALUE_RANGE)[:, None] @ vectors.mT
-        return (tensors + tensors.mT) / 2, np.ones(len(signal), bool)
-
-    def profiles(self, points: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        outer = np.einsum("di,dj->ijd", directions, directions).reshape(9, -1)
-        return (np.linalg.inv(points).reshape(-1, 9) @ outer) ** -1.5
+        return self._bounded(from_lower_triangular(solution[:, :6, 0]))
 
 
 def anisotropy(tensors: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One scan to one field of ODFs or tensors."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -11,12 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from manifoldnorm.errors import UserError
 
-from .conventions import fsl_gradients
+from .layouts import with_region
 from .remarks import remarks
-from .settings import Convention, Preprocessing, Scan
+from .settings import AnyScan, Convention, FittedScan, Preprocessing, Scan, TensorFormat, Unit
 
 File = str | PathLike[str]
-Size = int | tuple[int, int, int] | None
+Size = int | tuple[int, int, int] | Literal["auto"] | None
+Labels = int | Sequence[int]
 
 
 def odf_volume(
@@ -25,7 +26,9 @@ def odf_volume(
     bvecs: File,
     *,
     mask: File | None = None,
-    size: Size = 32,
+    region: File | None = None,
+    region_labels: Labels = (),
+    size: Size = "auto",
     stride: int = 1,
     model: Literal["auto", "shore", "csa"] = "auto",
     order: int | None = None,
@@ -33,21 +36,25 @@ def odf_volume(
     sphere: Literal["symmetric362", "hemisphere"] = "symmetric362",
     convention: Convention = "auto",
 ) -> np.ndarray:
-    """The square-root ODFs of a scan's central region, as points on S^361.
+    """The square-root ODFs of a scan's central cube or its `region`, as points on S^361.
 
     The image is first turned to its closest RAS orientation, and the directions follow those
     axes. Voxels outside the mask or without a usable signal get the uniform point; a warning
     counts the latter, and others tell of a lowered order, a trace volume and a mask that the
-    region cuts. `Preprocessing` has the settings.
+    cube cuts. With a `region`, they and all voxels outside it get zeros. `Preprocessing` has the
+    settings.
 
     Returns:
-        ``(size, size, size, 362)`` float32 unit vectors.
+        ``(X, Y, Z, 362)`` float32 unit vectors.
 
     Raises:
         UserError: A file or a setting is unusable. The message names it and the cause.
     """
     odf = {"model": model, "order": order, "sphere": sphere, "convention": convention}
-    return _volume(dwi, bvals, bvecs, mask, size=size, stride=stride, shell=shell, **odf)
+    cut = {"region": region, "region_labels": region_labels, "size": size, "stride": stride}
+    return _volume(
+        Scan(Path(dwi), Path(bvals), Path(bvecs), _path(mask)), shell=shell, **cut, **odf
+    )
 
 
 def tensor_volume(
@@ -56,7 +63,9 @@ def tensor_volume(
     bvecs: File,
     *,
     mask: File | None = None,
-    size: Size = 32,
+    region: File | None = None,
+    region_labels: Labels = (),
+    size: Size = "auto",
     stride: int = 1,
     shell: float | None = None,
     convention: Convention = "auto",
@@ -64,14 +73,33 @@ def tensor_volume(
     """Like `odf_volume`, with diffusion tensors in µm²/ms and the identity for empty voxels.
 
     Returns:
-        ``(size, size, size, 3, 3)`` float32 positive definite matrices.
+        ``(X, Y, Z, 3, 3)`` float32 positive definite matrices.
     """
-    settings = {"size": size, "stride": stride, "shell": shell, "convention": convention}
-    return _volume(dwi, bvals, bvecs, mask, representation="tensor", **settings)
+    cut = {"region": region, "region_labels": region_labels, "size": size, "stride": stride}
+    scan = Scan(Path(dwi), Path(bvals), Path(bvecs), _path(mask))
+    return _volume(scan, representation="tensor", shell=shell, convention=convention, **cut)
+
+
+def fitted_volume(
+    tensors: File,
+    tensor_format: TensorFormat = "auto",
+    *,
+    convention: Convention = "auto",
+    unit: Unit = "mm2/s",
+    mask: File | None = None,
+    region: File | None = None,
+    region_labels: Labels = (),
+    size: Size = "auto",
+    stride: int = 1,
+) -> np.ndarray:
+    """Like `tensor_volume`, from an image of tensors that another program has fitted."""
+    cut = {"region": region, "region_labels": region_labels, "size": size, "stride": stride}
+    stored = {"tensor_format": tensor_format, "convention": convention, "unit": unit}
+    return _volume(FittedScan(Path(tensors), _path(mask)), representation="tensor", **stored, **cut)
 
 
 def preprocess(
-    scan: Scan, settings: Preprocessing, picture: Path | None = None
+    scan: AnyScan, settings: Preprocessing, picture: Path | None = None
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Makes a scan's field, in one pass over its image.
 
@@ -81,87 +109,63 @@ def preprocess(
         picture: Where to save a PNG of the FA map, the region and its ODFs.
 
     Returns:
-        The field, ``(X, Y, Z, *point)``, and notes on the model used and the voxels fitted.
+        The field, ``(X, Y, Z, *point)``, and notes on the model used, the voxels fitted and their
+        `Location`.
     """
     # DIPY and nibabel take a second to load, which listing a cohort should not pay.
-    from .images import Image, central_region, read_mask, voxels_of
-    from .odf import odf_fit
-    from .tensors import TensorFit, anisotropy
+    from .images import read_mask
+    from .reading import open_scan
+    from .regions import Cut, cut_of
+    from .tensors import anisotropy
 
-    gradients, convention = fsl_gradients(scan, settings.convention)
-    image = Image(scan.dwi)
-    if image.volumes != len(gradients.bvals):
-        raise UserError(
-            f"{scan.dwi}: {image.volumes} volumes, but {scan.bvals.name} has {len(gradients.bvals)}"
-        )
-    traces = gradients.traces
-    gradients = replace(gradients, bvecs=image.orient(gradients.bvecs))[~traces]
-    try:
-        as_odfs = settings.representation == "odf"
-        fit = odf_fit(gradients, settings) if as_odfs else TensorFit(gradients, settings.shell)
-    except UserError as error:
-        raise UserError(f"{scan.bvals}: {error}") from None
-
-    region = central_region(image, settings.size, settings.stride)
-    middle = len(region[2]) // 2
-    plane = [range(image.shape[0]), range(image.shape[1]), region[2][middle : middle + 1]]
-    voxels = np.concatenate([voxels_of(box) for box in ([region, plane] if picture else [region])])
-    mask = read_mask(scan.mask, image) if scan.mask else None
-    inside = np.ones(len(voxels), bool) if mask is None else mask[tuple(voxels.T)]
-    masking = _mask_counts(mask, region)
-    shape = tuple(map(len, region))
-    in_region, in_plane = np.split(inside, [np.prod(shape)])
-    if not (count := int(in_region.sum())):
-        raise UserError(
-            f"{scan.mask}: the mask is empty within the central region, which takes none of its "
-            f"{masking['mask_voxels']} voxels"
-        )
-
-    signal = image.read(voxels[inside])
-    if traces.any():
-        signal = signal[:, ~traces]
-    field, unusable = fit(signal[:count], in_region.reshape(shape))
+    opened = open_scan(scan, settings)
+    image, fit = opened.image, opened.fit
+    brain = read_mask(scan.mask, image) if scan.mask else None
+    cut = cut_of(scan, image, brain, settings)
+    shown = int(cut.inside.sum(axis=(0, 1)).argmax()) if scan.region else len(cut.box[2]) // 2
+    height = cut.box[2][shown]
+    plane = Cut(
+        [range(image.shape[0]), range(image.shape[1]), range(height, height + 1)],
+        np.ones((*image.shape[:2], 1), bool) if brain is None else brain[:, :, height, None],
+        {},
+    )
+    voxels, count = cut.voxels, int(cut.inside.sum())
+    values = image.read(np.concatenate([voxels, plane.voxels]) if picture else voxels)
+    values = values[:, opened.volumes]
+    opened.check(values[:count])
+    field, unusable = fit(values[:count], cut.inside, leave_out=scan.region is not None)
     if unusable == count:
-        raise UserError(f"{scan.dwi}: no voxel of the region has a usable signal")
-    millimetres = np.linalg.norm(image.affine[:3, :3], axis=0)
+        raise UserError(f"{scan.image}: no voxel of the region has a usable signal")
     notes = fit.notes | {
-        "voxel_mm": millimetres.round(2).tolist(),
+        "voxel_mm": np.linalg.norm(image.affine[:3, :3], axis=0).round(2).tolist(),
         "brain_voxels": count,
         "unusable_voxels": unusable,
-        **masking,
+        **cut.notes,
+        "location": image.location(cut.box).model_dump(mode="json"),
     }
-    if convention:
-        notes["convention"] = convention
-    if traces.any():
-        notes["trace_volumes"] = np.flatnonzero(traces).tolist()
     if picture:
         from .picture import save_picture
 
-        tensors, _ = TensorFit(gradients)(signal[count:], in_plane.reshape(image.shape[:2]))
-        save_picture(picture, anisotropy(tensors), region, field[:, :, middle], fit, notes)
+        tensors, _ = opened.tensor_fit()(values[count:], plane.inside[:, :, 0])
+        save_picture(picture, anisotropy(tensors), cut.box, field[:, :, shown], fit, notes)
     return field, notes
 
 
-def _mask_counts(mask: np.ndarray | None, region: list[range]) -> dict[str, int]:
-    """A mask's voxels, and how many are beyond the region. Those that a stride skips are not."""
-    if mask is None:
-        return {"mask_voxels": 0}
-    reach = tuple(slice(max(axis[0] - axis.step + 1, 0), axis[-1] + axis.step) for axis in region)
-    total = int(np.count_nonzero(mask))
-    return {"mask_voxels": total, "mask_voxels_cut": total - int(np.count_nonzero(mask[reach]))}
+def _path(file: File | None) -> Path | None:
+    return None if file is None else Path(file)
 
 
-def _volume(dwi: File, bvals: File, bvecs: File, mask: File | None, **settings: Any) -> np.ndarray:
-    scan = Scan(Path(dwi), Path(bvals), Path(bvecs), None if mask is None else Path(mask))
+def _volume(scan: AnyScan, **options: Any) -> np.ndarray:
+    settings = Preprocessing.parse(options)
     # The products are too small to gain from threads, which wait for each other on a busy machine.
     with threadpool_limits(1):
-        field, notes = preprocess(scan, Preprocessing.parse(settings))
-    for remark in remarks({str(dwi): notes}):
+        field, notes = preprocess(with_region(scan, settings.region), settings)
+    for remark in remarks({str(scan.image): notes}):
         warnings.warn(remark, stacklevel=3)
     if notes["unusable_voxels"]:
         warnings.warn(
-            f"{dwi}: {notes['unusable_voxels']} of {notes['brain_voxels']} voxels have no usable "
-            "signal and were made isotropic",
+            f"{scan.image}: {notes['unusable_voxels']} of {notes['brain_voxels']} voxels have no "
+            f"usable signal and were {'left out' if settings.region else 'made isotropic'}",
             stacklevel=3,
         )
     return field

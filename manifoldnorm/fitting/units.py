@@ -11,8 +11,10 @@ from torch import nn
 from manifoldnorm.data_prep.columns import GROUPINGS
 from manifoldnorm.data_prep.spd.covariances import Covariances
 from manifoldnorm.errors import UserError
+from manifoldnorm.models.geometry import SPD, Sphere
 from manifoldnorm.models.standardisers import (
     ChannelStandardiser,
+    RegionStandardiser,
     SignalStandardiser,
     SizeStandardiser,
     Standardiser,
@@ -34,6 +36,9 @@ def standardised(
     """The network behind the standardiser that a set's settings call for, if any."""
     if "signals" in settings:
         return SignalStandardiser(shape[0], network)
+    if (scans := settings.get("preprocessing", {})).get("region"):
+        as_odfs = scans["representation"] == "odf"
+        return RegionStandardiser(Sphere(shape[-1] - 1) if as_odfs else SPD(3), network)
     if "covariances" not in settings:
         return network
     maker = Covariances(**settings["covariances"])

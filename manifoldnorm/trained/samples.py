@@ -24,7 +24,7 @@ from manifoldnorm.fitting.record import Layout, ModelRecord
 File = str | PathLike[str]
 Source = np.ndarray | torch.Tensor | File
 
-_SCAN_KEYS = ("bvals", "bvecs", "mask", "convention")
+_SCAN_KEYS = ("bvals", "bvecs", "mask", "region", "convention", "tensor_format", "unit")
 
 
 class Reading(TypedDict, total=False):
@@ -32,7 +32,9 @@ class Reading(TypedDict, total=False):
 
     Attributes:
         bvals: A scan's b-values, like `bvecs` and `mask` if they are not beside it.
-        convention: That of a scan's vectors, if it is not the run's.
+        region: A scan's own mask or atlas, for a run that was trained on a region.
+        convention: The axes of a scan's vectors or tensors, if they are not the run's.
+        tensor_format: The order of fitted tensors' entries, like their `unit` if not the run's.
         ch_names: An array's channels, to match them to the run's in any order.
         sfreq: An array's rate in Hz, if it is not the run's.
         events: Those to cut recordings at, if not the run's. None at all asks for windows.
@@ -42,7 +44,10 @@ class Reading(TypedDict, total=False):
     bvals: File | None
     bvecs: File | None
     mask: File | None
+    region: File | None
     convention: str | None
+    tensor_format: str | None
+    unit: str | None
     ch_names: Sequence[str] | None
     sfreq: float | None
     events: Sequence[str] | None
@@ -76,6 +81,9 @@ def read_samples(source: Source, record: ModelRecord, options: Reading) -> NewSa
         if others := [key for key in given if key not in keys]:
             raise UserError(f"{' and '.join(others)} cannot go with {what}")
 
+    is_array = not isinstance(source, str | PathLike) or Path(source).suffix in (".npy", ".npz")
+    if is_array and data.settings.get("preprocessing", {}).get("region"):
+        raise UserError("the run was trained on a region of scans: give a scan or a prepared set")
     if not isinstance(source, str | PathLike):
         only("an array", "ch_names", *["sfreq"] * (data.kind == "signals"))
         array = source.numpy(force=True) if isinstance(source, torch.Tensor) else np.asarray(source)
@@ -122,7 +130,7 @@ def _column(file: ArrayFile, name: str, count: int) -> list[str]:
 
 
 def _is_scan(path: Path) -> bool:
-    return path.is_dir() or path.name.lower().endswith((".nii", ".nii.gz"))
+    return path.is_dir() or path.name.lower().endswith((".nii", ".nii.gz", ".mif", ".mif.gz"))
 
 
 def _scan(path: Path, data: Layout, given: dict[str, Any]) -> NewSamples:
@@ -130,8 +138,7 @@ def _scan(path: Path, data: Layout, given: dict[str, Any]) -> NewSamples:
 
     if "preprocessing" not in data.settings:
         raise UserError(f"{path}: the run was trained on {data.name}, not scans: give a .npz")
-    files = {key: Path(file) for key, file in given.items() if key != "convention"}
-    volume = read_scan(path, data.settings["preprocessing"], given.get("convention"), **files)
+    volume = read_scan(path, data.settings["preprocessing"], **given)
     return NewSamples.of(volume[None, None].astype(np.float32), [path.absolute().name])
 
 

@@ -13,7 +13,7 @@ Samples = Annotated[
     typer.Argument(
         metavar="INPUT",
         help="Matrices, signals or clips (.npz with X, or .npy), a file or a folder of EEG, "
-        "a diffusion scan (.nii[.gz] or an HCP subject's folder), or a prepared set.",
+        "a diffusion scan or tensors (.nii[.gz] or an HCP subject's folder), or a prepared set.",
     ),
 ]
 Out = Annotated[Path | None, typer.Option(help="Write the CSV here, not to standard output.")]
@@ -22,8 +22,13 @@ Bvecs = Annotated[Path | None, typer.Option(help="A scan's directions, if not be
 Mask = Annotated[Path | None, typer.Option(help="A scan's brain mask, if not beside it.")]
 Convention = Annotated[
     str | None,
-    typer.Option(help="A scan's bvecs convention, if not the run's: auto, fsl, image or world."),
+    typer.Option(help="The axes of bvecs or tensors, if not the run's: auto, fsl, image or world."),
 ]
+Region = Annotated[Path | None, typer.Option(help="A scan's own mask or atlas, as data.region.")]
+TensorFormat = Annotated[
+    str | None, typer.Option(help="Fitted tensors' order, if not the run's: fsl, mrtrix or nifti.")
+]
+Unit = Annotated[str | None, typer.Option(help="Fitted tensors' unit, if not the run's.")]
 Calibrate = Annotated[
     Path | None,
     typer.Option(
@@ -48,7 +53,10 @@ def predict(
     bvals: Bvals = None,
     bvecs: Bvecs = None,
     mask: Mask = None,
+    region: Region = None,
     convention: Convention = None,
+    tensor_format: TensorFormat = None,
+    unit: Unit = None,
     device: Device = "auto",
     config_dir: ConfigDir = None,
 ) -> None:
@@ -73,7 +81,10 @@ def predict(
             bvals=bvals,
             bvecs=bvecs,
             mask=mask,
+            region=region,
             convention=convention,
+            tensor_format=tensor_format,
+            unit=unit,
         )
     table = answer.as_csv()
     if out is None:

@@ -26,7 +26,7 @@ from manifoldnorm.fitting.model_code import model_code
 log = logging.getLogger(__name__)
 
 _SAMPLES = ("root", "path")
-_TABLES = ("labels", "families")
+_TABLES = ("labels", "families", "region")
 _NAME_IT = "mount it, or name a set with data=prepared data.path="
 
 

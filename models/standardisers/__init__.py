@@ -2,7 +2,14 @@
 
 from .base import Standardiser
 from .channels import ChannelStandardiser
+from .region import RegionStandardiser
 from .signals import SignalStandardiser
 from .size import SizeStandardiser
 
-__all__ = ["ChannelStandardiser", "SignalStandardiser", "SizeStandardiser", "Standardiser"]
+__all__ = [
+    "ChannelStandardiser",
+    "RegionStandardiser",
+    "SignalStandardiser",
+    "SizeStandardiser",
+    "Standardiser",
+]

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from dmri.scans import fibre_signal, save_image, save_scan
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from dipy.core.gradients import gradient_table
 from dipy.data import get_fnames, get_sphere
 from dipy.io import read_bvals_bvecs
+from scipy.spatial.transform import Rotation
 
 from manifoldnorm.data_prep.dmri.simulation import hcp_protocol
 
@@ -20,6 +21,12 @@ ONE_SHELL = PROTOCOL[PROTOCOL.bvals < 1500]
 def bundled(name):
     """The files of a scan that is inside DIPY's package."""
     return tuple(Path(path) for path in get_fnames(name=name))
+
+
+def oblique_affine(seed):
+    """A random one, of either hand."""
+    axes = Rotation.from_quat(np.random.default_rng(seed).normal(size=4)).as_matrix()
+    return nib.affines.from_matvec(axes * [(-1) ** seed, 2, 3])
 
 
 def fibre_signal(gradients=PROTOCOL, shape=(4, 5, 6), seed=0):

@@ -7,9 +7,8 @@ import subprocess
 import nibabel as nib
 import numpy as np
 import pytest
-from dmri.scans import LAS, ONE_SHELL, save_scan
-from scipy.spatial.transform import Rotation
 
+from dmri.scans import LAS, ONE_SHELL, oblique_affine, save_scan
 from manifoldnorm.data_prep import prepare
 from manifoldnorm.data_prep.dmri import Preprocessing, tensor_volume
 from manifoldnorm.data_prep.dmri.bids import bids
@@ -46,9 +45,7 @@ def assert_along(tensor, fibre):
 
 def oblique(seed):
     """A random affine of either hand, and `FIBRE` along its closest RAS axes."""
-    rng = np.random.default_rng(seed)
-    axes = Rotation.from_quat(rng.normal(size=4)).as_matrix() * [(-1) ** seed, 1, 1]
-    affine = nib.affines.from_matvec(axes * [1, 2, 3])
+    affine = oblique_affine(seed)
     turned = nib.as_closest_canonical(nib.Nifti1Image(np.ones((2, 2, 2)), affine)).affine[:3, :3]
     return affine, FIBRE @ (turned / np.linalg.norm(turned, axis=0))
 

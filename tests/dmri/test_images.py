@@ -6,6 +6,7 @@ from itertools import permutations, product
 import nibabel as nib
 import numpy as np
 import pytest
+
 from dmri.scans import (
     LAS,
     ONE_SHELL,
@@ -16,7 +17,6 @@ from dmri.scans import (
     save_image,
     save_scan,
 )
-
 from manifoldnorm.data_prep import odf_volume
 from manifoldnorm.data_prep.dmri import tensor_volume
 from manifoldnorm.data_prep.dmri.gradients import Gradients

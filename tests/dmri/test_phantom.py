@@ -6,10 +6,16 @@ import pytest
 from scipy.stats import rice
 
 from manifoldnorm.data_prep import prepare
-from manifoldnorm.data_prep.dmri import tensor_volume
+from manifoldnorm.data_prep.dmri import Location, tensor_volume
 from manifoldnorm.data_prep.dmri.gradients import read_gradients
 from manifoldnorm.data_prep.dmri.hcp import hcp
-from manifoldnorm.data_prep.dmri.phantom import POPULATION, phantom, write_phantom, write_scan
+from manifoldnorm.data_prep.dmri.phantom import (
+    POPULATION,
+    phantom,
+    spot_mask,
+    write_phantom,
+    write_scan,
+)
 
 
 def test_the_effect_is_fixed():
@@ -45,3 +51,19 @@ def test_the_bundles_cross_at_the_subjects_angle(tmp_path, index):
     left, right = (np.linalg.eigh(tensors[x, 0].mean(axis=0))[1][:, 2] for x in (1, 6))
     assert np.degrees(np.arccos(abs(left @ right))) == pytest.approx(angle, abs=2)
     assert angle == pytest.approx(POPULATION.angles[index % 2], abs=12)
+
+
+def test_the_spot_is_its_mask_and_lies_beyond_the_central_cube(tmp_path):
+    table = write_phantom(tmp_path / "scans", per_class=1, spot=True)
+    options = {"representation": "tensor", "region": table.with_name("spot.nii.gz")}
+    from_files = prepare(hcp(table.parent, table, label="Crossing", **options), tmp_path)
+    direct = prepare(phantom(per_class=1, spot=True, **options | {"region": "spot"}), tmp_path)
+    assert direct.manifest.fingerprint == from_files.manifest.fingerprint
+    location = Location.of(direct.manifest, "phantom00001")
+    np.testing.assert_array_equal(location.to_scan(np.ones(location.size)), spot_mask())
+    for tensors, part in zip(direct.read([0, 1]), direct.manifest.parts, strict=True):
+        _, across, along = np.linalg.eigvalsh(tensors.mean(axis=(0, 1, 2, 3)))
+        assert (along / across > 1.8) == (part.notes["angle"] < 65)
+
+    central = prepare(hcp(table.parent, table, label="Crossing", size=8), tmp_path)
+    assert not Location.of(central.manifest, "phantom00001").from_scan(spot_mask()).any()

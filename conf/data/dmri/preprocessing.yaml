@@ -1,7 +1,5 @@
 # How a diffusion scan becomes a sample.
 representation: odf  # or tensor
-size: 32  # voxels along each axis of the central region; one number or [x,y,z]
-stride: 1  # keeps every n-th voxel
 model: auto  # shore for several shells, csa for one
 order: null  # 6 for SHORE and 8 for CSA, lowered to what the directions support
 shell: null  # a b-value: use only that shell and the b0s
