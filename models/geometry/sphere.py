@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -134,10 +135,12 @@ class _SphereModel(LocalModel):
         return _project(self.base, grad)
 
     def hessian(self, v: Tensor) -> Tensor:
-        return _log_slope.summed(self.base, self.points, self.weights, v)
+        return _project(
+            self.base, _log_slope.summed(self.base, self.points, self.weights, self.to_frame(v))
+        )
 
     def gradients(self, v: Tensor, with_weights: bool) -> tuple[Tensor, Tensor | None]:
-        points, weights = _log_gradients(self.base, self.points, self.weights, v)
+        points, weights = _log_gradients(self.base, self.points, self.weights, self.to_frame(v))
         return points, weights if with_weights else None
 
     def to_frame(self, u: Tensor) -> Tensor:
@@ -179,14 +182,34 @@ def _exp(x: Expr, u: Expr) -> Expr:
     return cos * x + where(small, 1 - squared / 6, angle.sin() / angle) * u
 
 
-def _log(x: Expr, y: Expr, scale: Expr | float = 1) -> Expr:
+class _Arc(NamedTuple):
+    """From x to y: y's part `across` x, its `squared` length, the cosine, and angle over sine."""
+
+    across: Expr
+    squared: Expr
+    cos: Expr
+    stretch: Expr
+
+    @property
+    def bend(self) -> Expr:
+        """(1 - θ cot θ) / sin² θ. Its rounding error is small beside 1 / sin² θ, which serves."""
+        is_flat = where(self.cos < 0, 1, self.squared) < _SMALL
+        return where(is_flat, 1 / 3, (1 - self.stretch * self.cos) / self.squared)
+
+
+def _arc(x: Expr, y: Expr) -> _Arc:
     cos = (x * y).sum()
     # Subtracting the nearer of x and -x is exact, so the rest keeps its relative accuracy.
     across = _rejection(x, y - where(cos < 0, -1, 1) * x)
     squared = (across * across).sum()
     small = where(cos < 0, 1, squared) < _SMALL
     sin = where(small, 1, squared).sqrt()
-    return across * (where(small, 1 + squared / 6, atan2(sin, cos) / sin) * scale)
+    return _Arc(across, squared, cos, where(small, 1 + squared / 6, atan2(sin, cos) / sin))
+
+
+def _log(x: Expr, y: Expr, scale: Expr | float = 1) -> Expr:
+    arc = _arc(x, y)
+    return arc.across * (arc.stretch * scale)
 
 
 @formula(1, 1, out=0)
@@ -215,12 +238,15 @@ def _weighted_log(x: Expr, y: Expr, weight: Expr) -> Expr:
 
 @formula(1, 1, 0, 1, out=1)
 def _log_slope(x: Expr, y: Expr, weight: Expr, v: Expr) -> Expr:
-    return -_rejection(x, gradients([_log(x, y, weight)], [_rejection(x, v)], [x])[0])
+    """The Hessian is 1 along the arc, and θ cot θ across it."""
+    arc = _arc(x, y)
+    along = (arc.across * v).sum() * arc.bend
+    return v * (arc.stretch * arc.cos * weight) + arc.across * (along * weight)
 
 
 @formula(1, 1, 0, 1, out=(1, 0))
 def _log_gradients(x: Expr, y: Expr, weight: Expr, v: Expr) -> tuple[Expr, ...]:
-    return tuple(gradients([_log(x, y, weight)], [_rejection(x, v)], [y, weight]))
+    return tuple(gradients([_log(x, y, weight)], [v], [y, weight]))
 
 
 @formula(1, 0, out=1)

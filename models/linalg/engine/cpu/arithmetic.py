@@ -8,7 +8,7 @@ from .compiler import inlined, never_inline, routine
 from .instructions import Op
 from .memory import Matrix
 from .runs import runs, span
-from .vectors import Vector, first_lanes, full, maximum, minimum, run_sum, sqrt, where
+from .vectors import Vector, first_lanes, full, maximum, minimum, product, run_sum, sqrt, where
 
 
 def _loop(function: Callable[[Vector, Vector, Vector], Vector]) -> Any:
@@ -28,6 +28,8 @@ def _loop(function: Callable[[Vector, Vector, Vector], Vector]) -> Any:
 _add = _loop(lambda a, b, c: a + b)
 _sub = _loop(lambda a, b, c: a - b)
 _mul = _loop(lambda a, b, c: a * b)
+_product_add = _loop(lambda a, b, c: c + product(a, b))
+_product_sub = _loop(lambda a, b, c: c - product(a, b))
 _div = _loop(lambda a, b, c: a / b)
 _minimum = _loop(lambda a, b, c: minimum(a, b))
 _maximum = _loop(lambda a, b, c: maximum(a, b))
@@ -53,6 +55,10 @@ def entrywise(op: int, out: Matrix, a: Matrix, b: Matrix, c: Matrix, rows: int, 
         _sub(*args)
     elif op == Op.MUL:
         _mul(*args)
+    elif op == Op.PRODUCT_ADD:
+        _product_add(*args)
+    elif op == Op.PRODUCT_SUB:
+        _product_sub(*args)
     elif op == Op.DIV:
         _div(*args)
     elif op == Op.MINIMUM:
@@ -81,23 +87,42 @@ def entrywise(op: int, out: Matrix, a: Matrix, b: Matrix, c: Matrix, rows: int, 
         _atan2(*args)
 
 
-@routine
-def reduce_rows(op: int, out: Matrix, a: Matrix, rows: int, length: int) -> None:
-    """The sum or the maximum of each row."""
-    for i in range(rows):
-        if op == Op.MAX:
+def _row_sums(function: Callable[[Vector, Vector], Vector]) -> Any:
+    """A routine that adds up `function` of the entries along each row."""
+    term = inlined(function)
+
+    @routine
+    def sums(out: Matrix, a: Matrix, b: Matrix, rows: int, length: int) -> None:
+        x, y, (whole, rest) = runs(a), runs(b), divmod(length, span(a))
+        for i in range(rows):
+            # Four partial sums hide the latency of addition, and round less.
+            s0 = s1 = s2 = s3 = full(x, 0.0)
+            for k in range(0, whole - 3, 4):
+                s0, s1 = s0 + term(x[i, k], y[i, k]), s1 + term(x[i, k + 1], y[i, k + 1])
+                s2, s3 = s2 + term(x[i, k + 2], y[i, k + 2]), s3 + term(x[i, k + 3], y[i, k + 3])
+            for k in range(whole - whole % 4, whole):
+                s0 += term(x[i, k], y[i, k])
+            if rest:
+                s1 += where(first_lanes(x, rest), term(x[i, whole], y[i, whole]), 0.0)
+            runs(out)[i, 0] = run_sum(a, (s0 + s1) + (s2 + s3))
+
+    return sums
+
+
+_sums = _row_sums(lambda a, b: a)
+_product_sums = _row_sums(lambda a, b: product(a, b))
+
+
+@inlined
+def reduce_rows(op: int, out: Matrix, a: Matrix, b: Matrix, rows: int, length: int) -> None:
+    """The sum or the maximum of each row of `a`, or the sum of its products with `b`."""
+    if op == Op.SUM:
+        _sums(out, a, b, rows, length)
+    elif op == Op.PRODUCT_SUM:
+        _product_sums(out, a, b, rows, length)
+    else:
+        for i in range(rows):
             best = a[i, 0]
             for k in range(1, length):
                 best = maximum(a[i, k], best)
             runs(out)[i, 0] = best
-        else:
-            # Four partial sums hide the latency of addition, and round less.
-            x, whole = runs(a), length // span(a)
-            s0 = s1 = s2 = s3 = full(x, 0.0)
-            for k in range(0, whole - 3, 4):
-                s0, s1, s2, s3 = s0 + x[i, k], s1 + x[i, k + 1], s2 + x[i, k + 2], s3 + x[i, k + 3]
-            for k in range(whole - whole % 4, whole):
-                s0 += x[i, k]
-            if length % span(a):
-                s1 += where(first_lanes(x, length % span(a)), x[i, whole], 0.0)
-            runs(out)[i, 0] = run_sum(a, (s0 + s1) + (s2 + s3))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..expression import Shape
 from ..program import VIEWS, Program, Step
 from .copies import readable_in_runs
+from .fusion import fused
 from .instructions import Op, Triangle
 from .vectors import VECTOR_BYTES
 
@@ -71,7 +72,7 @@ class _Scratch:
 @lru_cache(maxsize=1024)
 def assemble(program: Program, summed: tuple[bool, ...], span: int) -> Assembly:
     """Assembles `program` for runs of `span` entries, adding up the lanes of `summed` outputs."""
-    program = readable_in_runs(program) if span > 1 else program
+    program = fused(readable_in_runs(program) if span > 1 else program)
     steps = program.steps
     constants: dict[int, View] = {}
     numbers: list[float] = []
@@ -153,6 +154,8 @@ def _instructions(
         args = [args[0], args[0].T] if op == Op.SYMMETRIC else args
         return [_entrywise(op, step.shape, [out, *args], span)]
     inner = steps[step.args[0]].shape[1] if step.args else 0
+    if op == Op.PRODUCT_SUM:
+        inner = max(inner, steps[step.args[1]].shape[1])
     words = _encode(span, op, step.shape, inner, out, *args)
     if op in (Op.MATMUL, Op.SYMMETRIC_MATMUL):
         words[-2:] = args[0].triangle, args[1].triangle

@@ -28,18 +28,21 @@ class Op(IntEnum):
     SIN = 12
     COS = 13
     ATAN2 = 14
-    SYMMETRIC = 15
-    IDENTITY = 16
-    SUM = 17
-    MAX = 18
-    MATMUL = 19
-    SYMMETRIC_MATMUL = 20
-    CHOLESKY = 21
-    EIGH = 22
-    COPY = 23
-    INPUT = 24
-    OUTPUT = 25
-    OUTPUT_SUM = 26
+    PRODUCT_ADD = 15
+    PRODUCT_SUB = 16
+    SYMMETRIC = 17
+    IDENTITY = 18
+    SUM = 19
+    PRODUCT_SUM = 20
+    MAX = 21
+    MATMUL = 22
+    SYMMETRIC_MATMUL = 23
+    CHOLESKY = 24
+    EIGH = 25
+    COPY = 26
+    INPUT = 27
+    OUTPUT = 28
+    OUTPUT_SUM = 29
 
 
 class Triangle(IntEnum):

@@ -105,7 +105,7 @@ def _compute(
     elif op == Op.IDENTITY:
         identity(out, columns)
     elif op <= Op.MAX:
-        reduce_rows(op, out, a, rows, inner)
+        reduce_rows(op, out, a, b, rows, inner)
     elif op <= Op.SYMMETRIC_MATMUL:
         matmul(out, a, b, rows, columns, inner, op == Op.SYMMETRIC_MATMUL, row[14], row[15])
     elif op == Op.CHOLESKY:

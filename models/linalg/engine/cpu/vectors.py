@@ -118,6 +118,11 @@ def maximum(a: Vector, b: Vector) -> Vector:
     """The larger in each lane, or `b` where one is NaN. Only for compiled code."""
 
 
+def product(a: Vector, b: Vector) -> Vector:
+    """``a * b``, rounded before anything is added to it. Only for compiled code."""
+
+
+_binary((product,), lambda b, x, y: b.fmul(x, y))
 _binary((operator.add, operator.iadd), lambda b, x, y: b.fadd(x, y, flags=_CONTRACT))
 _binary((operator.sub, operator.isub), lambda b, x, y: b.fsub(x, y, flags=_CONTRACT))
 _binary((operator.mul, operator.imul), lambda b, x, y: b.fmul(x, y, flags=_CONTRACT))
