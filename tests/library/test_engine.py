@@ -15,7 +15,13 @@ from manifoldnorm.models.linalg import congruence, expm, invm, logm, matmul, use
 from manifoldnorm.models.linalg.engine import formula
 from manifoldnorm.models.linalg.engine.cpu import launch
 from manifoldnorm.models.linalg.engine.cpu.vectors import VECTOR_BYTES
-from manifoldnorm.models.linalg.engine.expression import atan2, cholesky, eigh, maximum
+from manifoldnorm.models.linalg.engine.expression import (
+    atan2,
+    cholesky,
+    eigh,
+    maximum,
+    row_products,
+)
 
 
 @formula(2, out=(1, 2))
@@ -181,6 +187,16 @@ def test_a_walk_equals_its_steps(manifold, path, layout):
     )
     for ours, theirs in zip(walked, value_and_gradients(stepwise, x, steps), strict=True):
         assert_close(ours, theirs, 1e-11)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5), (6, 37)])
+def test_products_of_rows_and_their_gradients(shape, path, layout):
+    i, j = torch.tril_indices(shape[0], shape[0])
+    a, b = torch.randn(2, 3, *shape, dtype=torch.float64)
+    ours = value_and_gradients(formula(2, 2)(row_products), a, b)
+    theirs = value_and_gradients(lambda a, b: a[:, i] * b[:, j], a, b)
+    for actual, expected in zip(ours, theirs, strict=True):
+        assert_close(actual, expected, 1e-12)
 
 
 def large_batch():

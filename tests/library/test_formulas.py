@@ -44,9 +44,8 @@ def test_the_operations_without_a_derivative_are_these():
 
 def test_the_table_and_the_machine_list_the_same_operations():
     listed = {name for name, op in OPS.items() if "numba" in op.kernels} - {"constant", *VIEWS}
-    assert listed == {op.name.lower() for op in Op} - set(
-        ["output", "output_sum", "copy", "product_add", "product_sub", "product_sum"]
-    )
+    its_own = {"output", "output_sum", "copy", "product_add", "product_sub", "product_sum"}
+    assert listed == {op.name.lower() for op in Op} - its_own
 
 
 def test_the_largest_entry_has_a_gradient(path):

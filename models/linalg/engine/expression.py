@@ -223,6 +223,14 @@ def symmetric_matmul(a: Expr, b: Expr) -> Expr:
     return Expr("symmetric_matmul", (a, b), (a @ b).shape)
 
 
+def row_products(a: Expr, b: Expr) -> Expr:
+    """``a[i] * b[j]`` for each pair of rows with j ≤ i, in the order of `torch.tril_indices`."""
+    if a.shape != b.shape:
+        raise ValueError(f"shapes {a.shape} and {b.shape} do not match")
+    rows, columns = a.shape
+    return Expr("row_products", (a, b), (rows * (rows + 1) // 2, columns))
+
+
 def eigh(x: Expr) -> tuple[Expr, Expr]:
     """The eigenvalues (a row, in any order) and eigenvectors (columns) of a symmetric matrix.
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from . import factorisations
-from .expression import Expr, identity, where
+from .expression import Expr, identity, literal, where
 from .transforms import displacement
 
 _BOTH = ("numba", "triton")
@@ -57,6 +57,18 @@ def _unchanged(g: Expr, y: Expr, a: Expr) -> tuple[Expr]:
 def _to_the_largest(g: Expr, y: Expr, a: Expr) -> tuple[Expr]:
     chosen = where(a < y, 0, 1)
     return (chosen * (g / chosen.sum(1)),)
+
+
+def _row_products(a: Tensor, b: Tensor) -> Tensor:
+    i, j = torch.tril_indices(a.shape[-2], a.shape[-2], device=a.device)
+    return a.index_select(-2, i) * b.index_select(-2, j)
+
+
+def _to_the_rows(g: Expr, y: Expr, a: Expr, b: Expr) -> tuple[Expr, Expr]:
+    rows = range(a.shape[0])
+    pairs = [(i, j) for i in rows for j in rows[: i + 1]]
+    left, right = (literal(*[[k == pair[side] for k in rows] for pair in pairs]) for side in (0, 1))
+    return left.T @ (g * (right @ b)), right.T @ (g * (left @ a))
 
 
 def _guarded_div(a: Tensor, b: Tensor) -> Tensor:
@@ -117,6 +129,7 @@ OPS: dict[str, Primitive] = {
     "symmetric": Primitive(
         symmetric_part, lambda g, y, a: (g.symmetric(),), _BOTH, _symmetric_anew
     ),
+    "row_products": Primitive(_row_products, _to_the_rows, ("numba",)),
     # Eigenvectors have no derivative where eigenvalues meet; `calculus` goes around both of these.
     "eigh": Primitive(factorisations.eigh, None, _BOTH, factorisations.blind_eigh),
     "cholesky": Primitive(factorisations.cholesky, None, _BOTH),

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ...linalg.engine import constant
+from ...linalg.engine import Expr, constant, formula
+from ...linalg.engine.expression import row_products
 
 _FEW_CHANNELS = 32
 _LOWEST_HZ, _HIGHEST_HZ = 2.0, 45.0  # of the bands that the filters start as
@@ -56,22 +57,14 @@ class FilteredCovariance(nn.Module):
 
 
 def _from_cross_spectra(spectra: Tensor, responses: Tensor, spatial: Tensor) -> Tensor:
-    """Mixes last, so the large arrays need no gradient. They grow with the channels' square."""
+    """Mixes last, so the cross-spectra need no gradient. They grow with the channels' square."""
     (count, channels, _), (branches, signals, filters, _) = spectra.shape, spatial.shape
     gains = (responses[:, :, None] * responses[:, None].conj()).flatten(0, 2)
-    # Each pair of channels is taken once: a channel, with those up to halfway round from it.
-    ahead, (pairs, signs) = channels // 2 + 1, _pairs(channels, spectra.device)
-    real, imag = (torch.cat([x, x[:, : ahead - 1]], 1) for x in (spectra.real, spectra.imag))
-    own_real, own_imag = real[:, :channels, None], imag[:, :channels, None]
-    real, imag = real.unfold(1, ahead, 1).mT, imag.unfold(1, ahead, 1).mT
-
-    def passed(gains: Tensor, products: Tensor) -> Tensor:
-        sums = products.flatten(0, 2) @ gains.T.contiguous()
-        return sums.view(count, channels * ahead, len(gains)).index_select(1, pairs).movedim(2, 0)
-
-    filtered = passed(gains.real, (own_real * real).addcmul_(own_imag, imag))
+    real, imag = spectra.real.contiguous(), spectra.imag.contiguous()
+    pairs, signs = _pairs(channels, spectra.device)
+    filtered = _in_phase(real, imag, gains.real.T).index_select(1, pairs).movedim(2, 0)
     if filters > 1:  # two filters may differ in phase
-        skew = passed(gains.imag, (own_imag * real).addcmul_(own_real, imag, value=-1))
+        skew = _in_quadrature(real, imag, gains.imag.T).index_select(1, pairs).movedim(2, 0)
         filtered = filtered - skew * signs
     filtered = filtered.reshape(branches, filters, filters, count, channels, channels)
     maps = spatial.flatten(2)
@@ -80,14 +73,29 @@ def _from_cross_spectra(spectra: Tensor, responses: Tensor, spatial: Tensor) -> 
     return mixed.view(branches, signals, count, signals).permute(2, 0, 1, 3)
 
 
+def _passed(products: Expr, gains: Expr) -> Expr:
+    """Their product, whose gradient transposes only the small matrices."""
+    return (products @ gains).with_gradient(
+        (products, gains), lambda g: (g @ gains.T, (g.T @ products).T)
+    )
+
+
+@formula(2, 2, 2)
+def _in_phase(real: Expr, imag: Expr, gains: Expr) -> Expr:
+    return _passed(row_products(real, real) + row_products(imag, imag), gains)
+
+
+@formula(2, 2, 2)
+def _in_quadrature(real: Expr, imag: Expr, gains: Expr) -> Expr:
+    return _passed(row_products(imag, real) - row_products(real, imag), gains)
+
+
 @constant
 def _pairs(channels: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """For each entry of a matrix its pair's number, and -1 if that has the channels swapped."""
-    ahead, column = channels // 2 + 1, torch.arange(channels, device=device)
-    row = column[:, None]
-    gap = (column - row) % channels
-    pairs = torch.where(gap < ahead, row * ahead + gap, column * ahead + channels - gap)
-    return pairs.flatten(), torch.where(gap < ahead, 1, -1).flatten()
+    column = torch.arange(channels, device=device)
+    high, low = torch.maximum(column[:, None], column), torch.minimum(column[:, None], column)
+    return (high * (high + 1) // 2 + low).flatten(), torch.where(low == column, 1, -1).flatten()
 
 
 def _from_mixed_signals(spectra: Tensor, responses: Tensor, spatial: Tensor) -> Tensor:

@@ -17,8 +17,8 @@ _TORCH_PER_ENTRY = {"input": 0, "less": 1, "where": 1.5, "symmetric": 1.5, "log"
 def machine_time(program: Program, span: int) -> int:
     """For one block on one thread, in the layout whose runs have `span` entries."""
 
-    def runs(step: Step, tile: int = 1) -> int:
-        return step.shape[0] * -(-step.shape[1] // (span * tile)) * tile
+    def runs(step: Step) -> int:
+        return step.shape[0] * -(-step.shape[1] // span)
 
     program = readable_in_runs(program) if span > 1 else program
     total = 2.5 * sum(runs(program.steps[i]) for i in program.outputs)
@@ -30,7 +30,7 @@ def machine_time(program: Program, span: int) -> int:
             total += n * n * (3 + 0.2 * n / span)
         elif step.op in _PRODUCTS:
             share = 1 if step.op == "matmul" else min(1, 0.55 + 2 * span / n)
-            total += 25 + runs(step, 4 if span > 1 else 1) * inner * 0.2 * share
+            total += 25 + runs(step) * inner * 0.2 * share
         elif step.op in ("copy", "symmetric", "max"):
             total += 10 + _entries(step) * inner * 0.5
         else:

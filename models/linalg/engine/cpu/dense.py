@@ -4,7 +4,7 @@ import math
 
 from .compiler import inlined, routine
 from .instructions import Triangle
-from .memory import Matrix
+from .memory import Matrix, matrix
 from .runs import run_count, runs, span
 from .vectors import Vector, full, sqrt, where
 
@@ -38,6 +38,42 @@ def _put(out: Matrix, i: int, js: Indices, row: Four) -> None:
     out[i, js[0]], out[i, js[1]], out[i, js[2]], out[i, js[3]] = row
 
 
+@inlined
+def _tile(
+    out: Matrix, a: Matrix, b: Matrix, downs: Indices, js: Indices, first: int, end: int, adds: bool
+) -> None:
+    """The terms from `first` to `end` of four rows at four runs."""
+    (i0, i1, i2, i3), zero = downs, full(out, 0.0)
+    s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
+    if adds:
+        s0, s1, s2, s3 = _get(out, i0, js), _get(out, i1, js), _get(out, i2, js), _get(out, i3, js)
+    for k in range(first, end):
+        row = _get(b, k, js)
+        s0, s1 = _add_scaled(s0, a[i0, k], row), _add_scaled(s1, a[i1, k], row)
+        s2, s3 = _add_scaled(s2, a[i2, k], row), _add_scaled(s3, a[i3, k], row)
+    _put(out, i0, js, s0)
+    _put(out, i1, js, s1)
+    _put(out, i2, js, s2)
+    _put(out, i3, js, s3)
+
+
+@inlined
+def _narrow_tile(
+    out: Matrix, a: Matrix, b: Matrix, downs: Indices, j: int, first: int, end: int, adds: bool
+) -> None:
+    """The same at one run."""
+    zero = full(out, 0.0)
+    total = _get(_turned(out), j, downs) if adds else (zero, zero, zero, zero)
+    for k in range(first, end):
+        total = _add_scaled(total, b[k, j], _get(_turned(a), k, downs))
+    _put(_turned(out), j, downs, total)
+
+
+@inlined
+def _turned(x: Matrix) -> Matrix:
+    return matrix(x, x.address, x.across, x.down)
+
+
 @routine
 def matmul(
     out: Matrix,
@@ -52,38 +88,38 @@ def matmul(
 ) -> None:
     """``out = a @ b``, in tiles of 4 x 4 runs that stay in registers."""
     into, right, step, count = runs(out), runs(b), span(out), run_count(out, columns)
-    zero = full(into, 0.0)
     for depth in range(0, inner, _DEPTH):
         for panel in range(0, count, _PANEL // step):
             for i in range(panel * step if symmetric else 0, rows, 4):
-                i0, i1, i2, i3 = _four_from(i, rows)
+                downs = _four_from(i, rows)
                 start = max(depth, i if a_triangle == Triangle.UPPER else 0)
-                stop = min(depth + _DEPTH, i3 + 1 if a_triangle == Triangle.LOWER else inner)
-                wanted = run_count(out, i3 + 1) if symmetric else count
-                for j in range(panel, min(panel + _PANEL // step, wanted), 4):
-                    js = _four_from(j, wanted)
+                stop = min(depth + _DEPTH, downs[3] + 1 if a_triangle == Triangle.LOWER else inner)
+                wanted = run_count(out, downs[3] + 1) if symmetric else count
+                j, last = panel, min(panel + _PANEL // step, wanted)
+                while j < last:
+                    width = 4 if j + 2 < last else 1
+                    js = _four_from(j, min(j + width, last))
                     first = max(start, j * step if b_triangle == Triangle.LOWER else 0)
                     end = min(stop, (js[3] + 1) * step if b_triangle == Triangle.UPPER else inner)
-                    s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
-                    if depth:
-                        if first >= end:
-                            continue
-                        s0, s1 = _get(into, i0, js), _get(into, i1, js)
-                        s2, s3 = _get(into, i2, js), _get(into, i3, js)
-                    for k in range(first, end):
-                        row = _get(right, k, js)
-                        s0 = _add_scaled(s0, a[i0, k], row)
-                        s1 = _add_scaled(s1, a[i1, k], row)
-                        s2 = _add_scaled(s2, a[i2, k], row)
-                        s3 = _add_scaled(s3, a[i3, k], row)
-                    _put(into, i0, js, s0)
-                    _put(into, i1, js, s1)
-                    _put(into, i2, js, s2)
-                    _put(into, i3, js, s3)
+                    if width == 1:
+                        _narrow_tile(into, a, right, downs, j, first, end, depth > 0)
+                    else:
+                        _tile(into, a, right, downs, js, first, end, depth > 0)
+                    j += width
     if symmetric:
         for i in range(rows):
             for j in range(i):
                 out[j, i] = out[i, j]
+
+
+@routine
+def row_products(out: Matrix, a: Matrix, b: Matrix, pairs: int, columns: int) -> None:
+    """See `expression.row_products`."""
+    i = j = 0
+    for pair in range(pairs):
+        for k in range(columns):
+            out[pair, k] = a[i, k] * b[j, k]
+        i, j = (i + 1, 0) if j == i else (i, j + 1)
 
 
 @routine

@@ -37,12 +37,13 @@ class Op(IntEnum):
     MAX = 21
     MATMUL = 22
     SYMMETRIC_MATMUL = 23
-    CHOLESKY = 24
-    EIGH = 25
-    COPY = 26
-    INPUT = 27
-    OUTPUT = 28
-    OUTPUT_SUM = 29
+    ROW_PRODUCTS = 24
+    CHOLESKY = 25
+    EIGH = 26
+    COPY = 27
+    INPUT = 28
+    OUTPUT = 29
+    OUTPUT_SUM = 30
 
 
 class Triangle(IntEnum):

@@ -9,7 +9,7 @@ from numba import carray
 
 from .arithmetic import entrywise, reduce_rows
 from .compiler import inlined, routine
-from .dense import cholesky, copy, identity, matmul
+from .dense import cholesky, copy, identity, matmul, row_products
 from .eigen import eigh
 from .instructions import WIDTH, Op
 from .memory import (
@@ -108,6 +108,8 @@ def _compute(
         reduce_rows(op, out, a, b, rows, inner)
     elif op <= Op.SYMMETRIC_MATMUL:
         matmul(out, a, b, rows, columns, inner, op == Op.SYMMETRIC_MATMUL, row[14], row[15])
+    elif op == Op.ROW_PRODUCTS:
+        row_products(runs(out), runs(a), runs(b), rows, run_count(out, columns))
     elif op == Op.CHOLESKY:
         cholesky(out, a, columns)
     elif op == Op.EIGH:
