@@ -14,7 +14,7 @@ from manifoldnorm.errors import UserError
 from .columns import entry_key, folded
 from .text import SPREADSHEET_ERROR, first_few, read_text
 
-_ID_COLUMNS = ("participant_id", "Subject", "subject_id", "participant", "sub", "id")
+_ID_COLUMNS = ("participant_id", "Subject", "subject_id", "participant", "sub", "id", "sub_id")
 _HEADER_WITHIN = 50  # lines
 _MISSING = {"", "-", "?", "n/a", "na", "nan", "null"}
 

@@ -32,6 +32,10 @@ def prepare_with_progress(source: Source, root: Path) -> PreparedSet:
 
         for remark in remarks(scans):
             log.warning("%s", remark)
+    if "connectomes" in data.manifest.settings:
+        from manifoldnorm.data_prep.connectomes.recipe import remark_on_constant_regions
+
+        remark_on_constant_regions(data.manifest)
     return data
 
 

@@ -17,3 +17,5 @@ model:
     spd:
       <<: *fitted_once
       shrinkages: [0, 0.01, 0.1] # data.shrinkage has made them definite
+      # Shrunk beyond Ledoit and Wolf's share, and adapted as connectomenet is
+      connectomes: {shrinkages: [0, 0.3], norm_mean: gah, norm_variance: false, batch_size: 64}

@@ -33,7 +33,7 @@ def signal_files(path: Path) -> list[Path]:
         if not path.exists():
             raise UserError(f"{path}: no such file or folder")
         return [path]
-    files = [file for file in _walk(path, set()) if _holds_signals(file)]
+    files = [file for file in walk(path) if _holds_signals(file)]
     if (path / BIDS_DESCRIPTION).exists():
         files = [file for file in files if file.parent.name in _BIDS_FOLDERS] or files
     if not files:
@@ -41,15 +41,16 @@ def signal_files(path: Path) -> list[Path]:
     return files
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follows links, but enters no folder twice."""
+def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """Its files, in order. Follows links, but enters no folder twice."""
+    seen = set() if seen is None else seen
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith(".") or entry.name in _SKIPPED_FOLDERS:
             continue
-        yield from _walk(entry, seen) if entry.is_dir() else [entry]
+        yield from walk(entry, seen) if entry.is_dir() else [entry]
 
 
 def _holds_signals(file: Path) -> bool:

@@ -72,7 +72,11 @@ def for_data(config: DictConfig, model: str, data: Layout) -> DictConfig:
             f"model={model} does not take data={data.name}, whose samples are of kind {data.kind}"
         )
     own = OmegaConf.select(config, f"model.tuned.{data.kind}")
-    cases = {"domain": config.norm.kind == "domain", "regression": data.quantity}
+    cases = {
+        "connectomes": "connectomes" in data.settings,
+        "domain": config.norm.kind == "domain",
+        "regression": data.quantity,
+    }
     for case in (case for case, holds in cases.items() if holds and own and case in own):
         for key, value in own[case].items():
             OmegaConf.update(own, key, value, force_add=True)

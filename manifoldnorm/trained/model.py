@@ -23,6 +23,7 @@ from manifoldnorm.models.training.domains import (
     with_new_domains,
 )
 
+from .connectomes import read_connectomes
 from .domains import calibrated_numbers, check_known, check_not_lone, matched, names_of, numbers_in
 from .samples import NewSamples, Reading, Source, read_samples
 from .table import Predictions
@@ -65,6 +66,11 @@ class TrainedModel:
         """Those that made a domain in training. A model without a domain norm has none."""
         return self.record.settings.get("data.domain") or []
 
+    def read(self, samples: Source, **options: Unpack[Reading]) -> NewSamples:
+        """New samples, as a prepared set would store them. `predict` has the arguments."""
+        reader = read_connectomes if "connectomes" in self.record.dataset.settings else read_samples
+        return reader(samples, self.record, options)
+
     def predict(
         self,
         samples: Source,
@@ -77,7 +83,8 @@ class TrainedModel:
 
         Args:
             samples: Matrices, signals or clips, as an array or in a ``.npz`` or ``.npy``; a file or
-                a folder of EEG; a diffusion scan or an HCP subject's folder; or a prepared set.
+                a folder of EEG or connectomes; a diffusion scan or an HCP subject's folder; or a
+                prepared set.
             domain: For a domain norm, one for all samples or each one's. By default a file's
                 columns say.
             calibrate: Unlabelled samples that measure the domains, for this call alone.
@@ -86,11 +93,11 @@ class TrainedModel:
         Raises:
             UserError: The samples are unusable, unlike those of the run, or of an unknown domain.
         """
-        new, model = read_samples(samples, self.record, options), self
+        new, model = self.read(samples, **options), self
         names = names_of(new, self.domain_columns, domain) if self.domain_columns else None
         if calibrate is not None:
             model = replace(self, network=copy.deepcopy(self.network))
-            others = read_samples(calibrate, self.record, options)
+            others = self.read(calibrate, **options)
             model.measure(others, matched(names_of(others, self.domain_columns, None), names or []))
         return Predictions.of(model.outputs(new, names), [*map(str, new.ids)], self.record)
 
@@ -98,7 +105,7 @@ class TrainedModel:
         self, samples: Source, *, domain: ArrayLike | None = None, **options: Unpack[Reading]
     ) -> Self:
         """Adds unlabelled samples, even one, to what the domain norm knows of their domains."""
-        new = read_samples(samples, self.record, options)
+        new = self.read(samples, **options)
         self.measure(new, names_of(new, self.domain_columns, domain))
         return self
 

@@ -53,6 +53,11 @@ class Comparison:
             own = [*self._of_classical(model), *tuning] if _is_classical(model) else model
             self._add_both(shared, own, repeats)
         for name in self._rivals:
+            if name == "mdm" and "connectomes" in plan.layout.settings:
+                self._remark(
+                    f"No mdm, which is slow on connectomes: model={plan.model},mdm adds it"
+                )
+                continue
             try:
                 self._add_both(shared, [f"model={name}", *tuning], repeats)
             except UserError as error:

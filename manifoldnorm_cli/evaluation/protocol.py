@@ -40,12 +40,12 @@ def checked_splits(plan: Plan, folds: Iterable[int]) -> list[Split]:
 
 
 def why_not_adapt(plan: Plan, splits: list[Split]) -> str | None:
-    """What keeps ``norm=domain`` from these splits. A wrong ``data.domain`` is refused."""
+    """What keeps ``norm=domain`` from these splits. A mistyped ``data.domain`` is refused."""
     columns, chosen = plan.columns, plan.settings.domain
     try:
         keys = domain_columns(columns, chosen)
     except UserError as error:
-        if chosen:
+        if chosen and "data.domain" in plan.request.keys:
             raise
         return str(error)
     numbers = domain_numbers(domain_names(columns, keys))

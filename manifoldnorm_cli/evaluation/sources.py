@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from manifoldnorm.data_prep.arrays import ArrayFile
+from manifoldnorm.data_prep.connectomes.files import holds_connectomes
 from manifoldnorm.data_prep.manifest import MANIFEST
 from manifoldnorm.errors import UserError
 
@@ -26,6 +27,8 @@ def with_data(overrides: list[str]) -> list[str]:
 def _reader(path: Path) -> str:
     if (path / MANIFEST).exists():
         return "prepared"
+    if holds_connectomes(path):
+        return "connectomes"
     if path.suffix.lower() == ".npz" and path.is_file():
         file = ArrayFile(path)
         shape = file.shape(file.require("X"))

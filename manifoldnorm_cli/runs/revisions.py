@@ -15,10 +15,16 @@ def _is_network(name: str, record: RunRecord) -> bool:
     return target.startswith("manifoldnorm.") and target.endswith(f".{name}")
 
 
+def _is_classical_on_large_matrices(record: RunRecord) -> bool:
+    is_classical = _is_network("Tangent", record) or _is_network("MDM", record)
+    return is_classical and record.dataset.shape[-2] > 128
+
+
 REVISIONS: dict[str, Callable[[RunRecord], bool]] = {
     # A folder's name and an unfinished run's record tell neither the ranks nor the device.
     "ResNet34 on ranks and shallow volumes": partial(_is_network, "ResNet34"),
     "convolutions start near the identity": partial(_is_network, "ManifoldNet"),
+    "quicker means of large matrices": _is_classical_on_large_matrices,
 }
 """By a name that tells a report's reader what changed, whether a run is affected."""
 

@@ -2,6 +2,7 @@
 
 from .baselines import LSTM, SPDSRU, SRU, TTGRU, TTLSTM, ManifoldDCNN, MVCNet, ResNet34
 from .baselines.classical import MDM, Classical, Tangent
+from .connectomenet import ConnectomeNet
 from .filternet import FilterNet
 from .front_end import FrontEnd
 from .manifoldnet import ManifoldNet
@@ -19,6 +20,7 @@ __all__ = [
     "TTGRU",
     "TTLSTM",
     "Classical",
+    "ConnectomeNet",
     "FilterNet",
     "FrontEnd",
     "MVCNet",

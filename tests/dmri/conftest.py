@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-
 from dmri.scans import fibre_signal, save_image, save_scan
 
 

@@ -5,9 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
+from dmri.scans import ONE_SHELL, UNIFORM, fibre_signal, save_image, save_scan
 from PIL import Image
 
-from dmri.scans import ONE_SHELL, UNIFORM, fibre_signal, save_image, save_scan
 from manifoldnorm.data_prep import odf_volume, prepare
 from manifoldnorm.data_prep.dmri import Preprocessing, preprocess
 from manifoldnorm.data_prep.dmri.bids import bids

@@ -1,8 +1,8 @@
 """Diffusion data through `mnorm`."""
 
 import numpy as np
-
 from dmri.scans import ONE_SHELL, save_image, save_scan
+
 from manifoldnorm.data_prep import PreparedSet
 from manifoldnorm.data_prep.dmri import Preprocessing
 from manifoldnorm.data_prep.dmri.hcp import hcp_scan

@@ -7,8 +7,8 @@ import subprocess
 import nibabel as nib
 import numpy as np
 import pytest
-
 from dmri.scans import LAS, ONE_SHELL, oblique_affine, save_scan
+
 from manifoldnorm.data_prep import prepare
 from manifoldnorm.data_prep.dmri import Preprocessing, tensor_volume
 from manifoldnorm.data_prep.dmri.bids import bids

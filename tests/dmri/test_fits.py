@@ -6,7 +6,6 @@ from dipy.data import default_sphere
 from dipy.reconst.dti import TensorModel
 from dipy.reconst.shm import CsaOdfModel
 from dipy.reconst.shore import ShoreModel
-
 from dmri.scans import (
     ONE_SHELL,
     PROTOCOL,
@@ -18,6 +17,7 @@ from dmri.scans import (
     root_density,
     save_scan,
 )
+
 from manifoldnorm.data_prep import odf_volume
 from manifoldnorm.data_prep.dmri import Preprocessing, Scan, preprocess, tensor_volume
 from manifoldnorm.data_prep.dmri.gradients import Gradients

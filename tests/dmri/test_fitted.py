@@ -10,9 +10,9 @@ import pytest
 from dipy.core.gradients import gradient_table
 from dipy.io.utils import nifti1_symmat
 from dipy.reconst.dti import TensorModel
+from dmri.scans import ONE_SHELL, fibre_signal, oblique_affine, save_image, save_scan
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 
-from dmri.scans import ONE_SHELL, fibre_signal, oblique_affine, save_image, save_scan
 from manifoldnorm.data_prep import prepare
 from manifoldnorm.data_prep.dmri import Preprocessing, fitted_volume, tensor_volume
 from manifoldnorm.data_prep.dmri.dti import dti

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 from dipy.io import read_bvals_bvecs
-
 from dmri.scans import PROTOCOL
+
 from manifoldnorm.data_prep.dmri.gradients import read_gradients
 from manifoldnorm.errors import UserError
 

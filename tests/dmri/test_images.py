@@ -6,7 +6,6 @@ from itertools import permutations, product
 import nibabel as nib
 import numpy as np
 import pytest
-
 from dmri.scans import (
     LAS,
     ONE_SHELL,
@@ -17,6 +16,7 @@ from dmri.scans import (
     save_image,
     save_scan,
 )
+
 from manifoldnorm.data_prep import odf_volume
 from manifoldnorm.data_prep.dmri import tensor_volume
 from manifoldnorm.data_prep.dmri.gradients import Gradients

@@ -6,8 +6,8 @@ import shutil
 import nibabel as nib
 import numpy as np
 import pytest
-
 from dmri.scans import LAS, ONE_SHELL, fibre_signal, oblique_affine, save_image, save_scan
+
 from manifoldnorm.data_prep import odf_volume, prepare
 from manifoldnorm.data_prep.dmri import Location, Preprocessing, Scan, preprocess, tensor_volume
 from manifoldnorm.data_prep.dmri.bids import bids

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from cli.runs import OWN, assert_refused, only_run
-
 from dmri.scans import fibre_signal, save_scan
+
 from manifoldnorm.cli.config import receipts
 
 DATA = ("data=hcp", "data.root=hcp", "data.labels=table.csv", "data.size=3")

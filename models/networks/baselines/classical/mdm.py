@@ -5,7 +5,8 @@ import torch
 
 from ...training_set import TrainingSet
 from .folds import Fold
-from .network import Classical, Trial, band_means
+from .means import band_means
+from .network import Classical, Trial
 
 
 class MDM(Classical):

@@ -25,7 +25,6 @@ from .matrices import Matrices
 log = logging.getLogger(__name__)
 
 _ABSENT = -1e9  # the logit of a class that no training sample has
-_TOLERANCE = 1e-4  # of a mean: far below its sampling error, in half of pyRiemann's iterations
 
 
 class Trial(NamedTuple):
@@ -160,15 +159,6 @@ class Classical(nn.Module, ABC):
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         self._assemble(Matrices.candidate_in(state, f"{prefix}matrices."), self.means.device)
         super()._load_from_state_dict(state, prefix, *rest)
-
-
-def band_means(matrices: np.ndarray, weight: np.ndarray) -> Tensor:
-    """The Riemannian mean in each band, from ``(N, bands, n, n)`` to ``(bands, n, n)``."""
-    from pyriemann.geometry.mean import mean_riemann
-
-    bands = matrices.swapaxes(0, 1)
-    means = [mean_riemann(band, tol=_TOLERANCE, sample_weight=weight) for band in bands]
-    return torch.from_numpy(np.stack(means))
 
 
 def _check_norm(norm: NormSpec) -> None:

@@ -14,7 +14,8 @@ from ...task import Task
 from ...training_set import TrainingSet
 from .candidates import Name
 from .folds import Fold, Part
-from .network import Classical, Trial, band_means
+from .means import band_means, tangent_vectors
+from .network import Classical, Trial
 
 
 class Tangent(Classical):
@@ -52,10 +53,8 @@ class Tangent(Classical):
         return (count, size, size), count * size * (size + 1) // 2
 
     def _features(self, matrices: np.ndarray) -> np.ndarray:
-        from pyriemann.geometry.tangentspace import tangent_space
-
         pairs = zip(matrices.swapaxes(0, 1), self.means.numpy(force=True), strict=True)
-        return np.concatenate([tangent_space(band, mean) for band, mean in pairs], 1)
+        return np.concatenate([tangent_vectors(band, mean) for band, mean in pairs], 1)
 
     def _trial(self, folds: list[Fold]) -> Trial:
         if not folds:
