@@ -5,7 +5,7 @@ channel in proportion to its own size. Whatever is fitted belongs to the network
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import prod
 from typing import Annotated, Any, Literal
 
@@ -17,6 +17,7 @@ from manifoldnorm.errors import UserError
 from ..triggers import stepping_channels
 from . import format1
 from .faults import NO_VARIANCE, NOT_FINITE, NOT_SYMMETRIC, ROUNDING, Faults, refuse_first
+from .hermitian import NOT_HERMITIAN, real_embedding
 from .layout import Holds, check_matrices_are_last, guess_holds, sample_shape
 from .tensors import repair_tensors
 
@@ -57,12 +58,23 @@ class Covariances:
         shrinkage: Passed on to the `Standardiser`. With none, singular matrices are refused.
         keep_triggers: Whether channels that look like event codes count as signals.
         version: `VERSION`, or 1 for sets that were stored shrunk, and do not have this field.
+        is_complex: Whether samples are complex. Each matrix is then stored as its `real_embedding`.
     """
 
     holds: Holds
     shrinkage: float | Literal["auto"] = "auto"
     keep_triggers: bool = False
     version: int = 1
+    is_complex: bool = False
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The fields. Sets of real samples have no `is_complex`, as they never had."""
+        return {key: value for key, value in asdict(self).items() if key != "is_complex" or value}
+
+    def stored_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """That of one sample's matrices, for an array of this shape."""
+        return sample_shape(shape, self.holds, self.is_complex)
 
     def convert(self, samples: np.ndarray, start: int = 0) -> Iterator[tuple[np.ndarray, Found]]:
         """Yields chunks of float64 samples in order, each with what was found in it.
@@ -70,9 +82,10 @@ class Covariances:
         Raises:
             UserError: Names the first sample, counted from `start`, that cannot be used.
         """
-        shape = sample_shape(samples.shape, self.holds)
-        if samples.dtype.kind not in "iuf":
-            raise UserError(f"X holds {samples.dtype} values: give real numbers")
+        shape = self.stored_shape(samples.shape)
+        if samples.dtype.kind not in ("c" if self.is_complex else "iuf"):
+            wanted = "complex numbers, as in training" if self.is_complex else "real numbers"
+            raise UserError(f"X holds {samples.dtype} values: give {wanted}")
         check_matrices_are_last(samples)
         step = max(1, _CHUNK_VALUES // max(prod(samples.shape[1:]), prod(shape)))
         for first in range(0, len(samples), step):
@@ -84,30 +97,33 @@ class Covariances:
             yield matrices.reshape(-1, *shape), found
 
     def _convert(self, chunk: np.ndarray) -> tuple[np.ndarray, Found, Faults]:
-        values = np.array(chunk, np.float64, order="C")
+        values = np.array(chunk, complex if self.is_complex else float, order="C")
         if self.holds == "tensors":
             return repair_tensors(values)
         triggers = stepping = np.zeros(values.shape[:-1], bool)
         if self.holds == "signals":
             faults: Faults = {NOT_FINITE: np.asarray(~np.isfinite(values).all((-2, -1)))}
             values[faults[NOT_FINITE]] = 0
-            if self.version > 1 and not self.keep_triggers:
+            if self.version > 1 and not (self.keep_triggers or self.is_complex):
                 triggers, stepping = stepping_channels(values)
             values[triggers] = 0
             values -= values[..., :1].copy()  # first, so that a flat channel ends exactly zero
             values -= values.mean(-1, keepdims=True)
-            values = values @ values.mT / values.shape[-1]
+            values = values @ values.conj().mT / values.shape[-1]
         else:
             faults = _clear_missing(values)
-        single = self.holds == "matrices" and chunk.dtype == np.float32
+        values = real_embedding(values) if self.is_complex else values
+        single = self.holds == "matrices" and chunk.real.dtype == np.float32
         matrices, flat, others = self._semidefinite(values, np.finfo("f4").eps if single else 0)
         found = {
             "trigger_channels": triggers,
             "stepping_channels": stepping,
-            "flat_channels": flat & ~triggers,
+            "flat_channels": flat[..., : chunk.shape[-2]] & ~triggers,
         }
         faults |= others
-        if chunk.ndim > 3 and self.holds == "matrices" and chunk.shape[-1] == 3:
+        if self.is_complex:
+            faults[NOT_HERMITIAN] = faults.pop(NOT_SYMMETRIC)
+        elif chunk.ndim > 3 and self.holds == "matrices" and chunk.shape[-1] == 3:
             faults[_MAY_BE_TENSORS] = faults.pop(NOT_FINITE) | faults.pop(_INDEFINITE)
         return matrices, found, faults
 
@@ -149,11 +165,18 @@ class Covariances:
 
 
 def covariances_for(
-    shape: tuple[int, ...], holds: Literal["auto", Holds], shrinkage: Shrinkage, keep_triggers: bool
+    shape: tuple[int, ...],
+    holds: Literal["auto", Holds],
+    shrinkage: Shrinkage,
+    keep_triggers: bool,
+    is_complex: bool = False,
 ) -> Covariances:
     """How this release treats samples of this shape."""
+    if is_complex and holds == "tensors":
+        raise UserError("X is complex, and diffusion tensors are real: use data.holds=matrices")
     holds = guess_holds(shape) if holds == "auto" else holds
-    return Covariances(holds, shrinkage, keep_triggers, VERSION)
+    holds = "matrices" if is_complex and holds == "tensors" else holds
+    return Covariances(holds, shrinkage, keep_triggers, VERSION, is_complex)
 
 
 def _clear_missing(matrices: np.ndarray) -> Faults:

@@ -37,8 +37,8 @@ def guess_holds(shape: tuple[int, ...]) -> Holds:
     )
 
 
-def sample_shape(shape: tuple[int, ...], holds: Holds) -> tuple[int, ...]:
-    """``(channels, *spatial, n, n)`` for an array of this shape."""
+def sample_shape(shape: tuple[int, ...], holds: Holds, is_complex: bool = False) -> tuple[int, ...]:
+    """``(channels, *spatial, n, n)`` for an array of this shape. Complex numbers double n."""
     if not 3 <= len(shape) <= 7 or 0 in shape:
         raise UserError(
             f"X has shape {shape}: give matrices (N, n, n) or signals (N, channels, time), "
@@ -47,11 +47,13 @@ def sample_shape(shape: tuple[int, ...], holds: Holds) -> tuple[int, ...]:
     n, length = shape[-2:]
     if holds != "signals" and n != length:
         raise UserError(f"X has shape {shape}: {holds} must be square, and in the last two axes")
-    if length < 2 or not 2 <= n <= MOST_CHANNELS:
+    rows = 2 if is_complex else 1
+    if length < 2 or not 2 <= n <= MOST_CHANNELS // rows:
         raise UserError(
-            f"X has shape {shape}: its last axes need 2 to {MOST_CHANNELS} channels, then time"
+            f"X has shape {shape}: its last axes need 2 to {MOST_CHANNELS // rows} "
+            f"{'complex ' * is_complex}channels, then time"
         )
-    stored = (*(shape[1:-2] or (1,)), n, n)
+    stored = (*(shape[1:-2] or (1,)), rows * n, rows * n)
     if prod(stored) > MOST_VALUES:
         raise UserError(
             f"X has shape {shape}, so a sample's matrices hold {prod(stored):,} numbers, and the "
@@ -83,4 +85,4 @@ def check_matrices_are_last(samples: np.ndarray) -> None:
 
 def _is_symmetric(values: np.ndarray) -> bool:
     square = values.shape[-1] == values.shape[-2]
-    return square and values.any().item() and np.allclose(values, values.mT, 1e-3, 0, True)
+    return square and values.any().item() and np.allclose(values, values.conj().mT, 1e-3, 0, True)

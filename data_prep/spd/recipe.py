@@ -1,6 +1,5 @@
 """The user's own matrices or signals, from one ``.npz``."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,7 +15,7 @@ from ..targets import Target
 from ..writer import PartWriter
 from .covariances import Shrinkage, covariances_for
 from .findings import tally
-from .layout import Holds, check_samples_are_first, sample_shape
+from .layout import Holds, check_samples_are_first
 
 
 def own_matrices(
@@ -42,8 +41,9 @@ def own_matrices(
     labelled = file.size(file.require("y"))
     try:
         check_samples_are_first(shape, labelled)
-        maker = covariances_for(shape, holds, shrinkage, keep_triggers)
-        stored_shape = sample_shape(shape, maker.holds)
+        is_complex = file.header(samples)[1].kind == "c"
+        maker = covariances_for(shape, holds, shrinkage, keep_triggers, is_complex)
+        stored_shape = maker.stored_shape(shape)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     count, names_key = shape[0], channel_key(file, shape)
@@ -56,7 +56,7 @@ def own_matrices(
 
     return Recipe(
         name=name or f"spd-{file.path.stem[:76]}",
-        settings={"covariances": asdict(maker), "channels": channel_names(file, names_key)},
+        settings={"covariances": maker.settings, "channels": channel_names(file, names_key)},
         settings_in_fingerprint=True,
         kind="spd",
         shape=stored_shape,

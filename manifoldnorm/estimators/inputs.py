@@ -1,7 +1,6 @@
 """What users pass as ``X``."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy.sparse import issparse
 from manifoldnorm.data_prep.channels import match_channels
 from manifoldnorm.data_prep.eeg import conform_epochs, describe_array, describe_epochs
 from manifoldnorm.data_prep.spd.covariances import covariances_for
-from manifoldnorm.data_prep.spd.layout import sample_shape
 from manifoldnorm.errors import UserError
 from manifoldnorm.fitting.arguments import checked_arguments
 from manifoldnorm.fitting.arrays import Chunks, as_stored
@@ -33,6 +31,10 @@ class Given(NamedTuple):
     def shape(self) -> tuple[int, ...]:
         """That of all samples, were they as long as the first."""
         return (sum(map(len, self.chunks)), *self.chunks[0].shape[1:])
+
+    @property
+    def is_complex(self) -> bool:
+        return any(map(np.iscomplexobj, self.chunks))
 
     def as_stored(self, data: Layout, sfreq: float | None = None) -> np.ndarray:
         """The samples as a prepared set of this layout would hold them."""
@@ -60,6 +62,11 @@ def read_input(X: Any) -> Given:
                 )
         return Given([sample[None] for sample in samples], are_signals=True)
     array = np.stack(samples) if samples else _array(X)
+    if array.ndim < 3 and np.iscomplexobj(array):
+        raise UserError(
+            f"Complex data not supported in the shape {array.shape}: give Hermitian matrices "
+            "(N, n, n) or signals (N, channels, time)"
+        )
     if array.ndim < 3 or not array.size:
         raise UserError(
             f"X has shape {array.shape}: give matrices (N, n, n) or signals (N, channels, time). "
@@ -103,19 +110,18 @@ def _describe_points(given: Given, options: dict[str, Any], directions: bool) ->
         return {"kind": "clips", "shape": shape[1:], "dtype": "uint8", "settings": {}}
     if given.are_signals and options["holds"] == "auto":
         options = options | {"holds": "signals"}
-    maker = covariances_for(shape, **checked_arguments(covariances_for, options, ""))
+    checked = checked_arguments(covariances_for, options, "")
+    maker = covariances_for(shape, **checked, is_complex=given.is_complex)
     return {
         "kind": "spd",
-        "shape": sample_shape(shape, maker.holds),
+        "shape": maker.stored_shape(shape),
         "dtype": "float64",
-        "settings": {"covariances": asdict(maker), "channels": given.channels},
+        "settings": {"covariances": maker.settings, "channels": given.channels},
     }
 
 
 def _array(values: Any) -> np.ndarray:
     array = values.numpy(force=True) if isinstance(values, torch.Tensor) else np.asarray(values)
-    if array.dtype.kind == "c":
-        raise UserError("Complex data not supported: give real numbers, such as a cospectrum")
     return array.astype(float) if array.dtype == object else array
 
 

@@ -10,6 +10,7 @@ from manifoldnorm.data_prep.channels import match_channels
 from manifoldnorm.data_prep.eeg import conform_array
 from manifoldnorm.data_prep.spd.covariances import Covariances
 from manifoldnorm.data_prep.spd.findings import notices, tally
+from manifoldnorm.data_prep.spd.hermitian import embedded_order
 from manifoldnorm.errors import UserError
 
 from .record import Layout
@@ -28,7 +29,7 @@ def as_stored(
         rate = None if data.settings.get("rate_assumed") else sfreq
         return np.concatenate([conform_array(x, data.settings, channels, rate) for x in chunks])
     maker = Covariances(**data.settings.get("covariances", {"holds": "matrices", "shrinkage": 0}))
-    order = channel_order(channels, data) if data.kind == "spd" else None
+    order = _matched(channels, data) if data.kind == "spd" else None
     stored: list[np.ndarray] = []
     count, notes = 0, dict[str, Any]()
     for chunk in chunks:
@@ -50,7 +51,14 @@ def as_stored(
 
 
 def channel_order(channels: Sequence[str] | None, data: Layout) -> list[int] | None:
-    """Where the run's channels are among these, if both have names."""
+    """Where the run's rows are among those stored for these channels, if both have names."""
+    order = _matched(channels, data)
+    if order and channels and data.settings.get("covariances", {}).get("is_complex"):
+        return embedded_order(order, len(channels))
+    return order
+
+
+def _matched(channels: Sequence[str] | None, data: Layout) -> list[int] | None:
     trained = data.settings.get("channels")
     if channels is not None and trained:
         return match_channels(channels, trained)
@@ -76,9 +84,10 @@ def _laid_out(
     if (square or maker.holds == "signals") and order:
         array = array[..., order, :]
         array = array if maker.holds == "signals" else array[..., order]
-    wanted: tuple[int | str, ...] = (
-        (*data.shape[:-1], "time") if maker.holds == "signals" else data.shape
-    )
+    wanted: tuple[int | str, ...] = data.shape
+    if maker.is_complex:
+        wanted = (*wanted[:-2], *[data.shape[-1] // 2] * 2)
+    wanted = (*wanted[:-1], "time") if maker.holds == "signals" else wanted
     bare = wanted[1:] if wanted[0] == 1 and data.kind != "clips" else wanted
     layouts: list[tuple[int | str, ...]] = [("N", *bare), bare, ("N", *wanted)]
     if not array.size or not any(_fits(array.shape, layout) for layout in layouts):
@@ -98,7 +107,7 @@ def _fits(shape: tuple[int, ...], layout: tuple[int | str, ...]) -> bool:
 
 
 def _refuse_matrices(array: np.ndarray) -> None:
-    if array.size and array.dtype.kind in "iuf" and np.allclose(array, array.mT, atol=0):
+    if array.size and array.dtype.kind in "iufc" and np.allclose(array, array.conj().mT, atol=0):
         raise UserError("X holds symmetric matrices, and the model was trained on signals")
 
 

@@ -214,7 +214,7 @@ def test_other_ways_of_saving_give_the_same_set(mnorm, arrays):
         ({"X": np.stack([matrices()] * 9, -1)}, ["np.moveaxis(X, -1, 1)"]),
         ({"X": np.moveaxis(signals(), 0, -1)}, ["np.moveaxis(X, -1, 0)"]),
         ({"X": np.ones((60, 8, 8, 8, 6))}, ["six components"]),
-        ({"X": matrices() + 0j}, ["complex", "real"]),
+        ({"X": matrices() * (1 + 1j)}, ["sample 0 ", "not Hermitian"]),
         ({"X": signals().mT}, ["50 channels", "swapaxes"]),
         ({"X": np.ones((60, 16))}, ["(60, 16)", "(N, n, n)"]),
         ({"X": np.array([np.eye(2), np.eye(3)], object)}, ["X is a pickled", "np.stack"]),
