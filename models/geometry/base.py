@@ -21,6 +21,13 @@ class Manifold(LayerHooks):
 
     Attributes:
         estimators: The means that it has, by name.
+
+    Examples:
+        >>> from manifoldnorm.models import Sphere
+        >>> sphere = Sphere(2)
+        >>> x = sphere.sample(sphere.origin(), 0.1, 100)
+        >>> bool(sphere.dist(sphere.mean(x), sphere.origin()) < 0.1)
+        True
     """
 
     estimators: ClassVar[Mapping[str, Estimator]] = ESTIMATORS

@@ -9,7 +9,13 @@ from .flat import VectorSpace
 
 @dataclass(frozen=True)
 class Euclidean(VectorSpace):
-    """Points are numbers, so tensors are shaped as for `torch.nn`, and g acts by addition."""
+    """Points are numbers, so tensors are shaped as for `torch.nn`, and g acts by addition.
+
+    Examples:
+        >>> import torch
+        >>> Euclidean().mean(torch.tensor([1.0, 2.0, 6.0]))
+        tensor(3.)
+    """
 
     @property
     def point_shape(self) -> tuple[int, ...]:

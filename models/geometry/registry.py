@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 from .base import Manifold
+from .correlation import Correlation
 from .spd import SPD
+from .spd_log_cholesky import SPDLogCholesky
 from .spd_log_euclidean import SPDLogEuclidean
 from .sphere import Sphere
 
@@ -24,6 +26,8 @@ class Registered(NamedTuple):
 MANIFOLDS: Mapping[str, Registered] = {
     "spd": Registered("spd", SPD),
     "spd-le": Registered("spd", SPDLogEuclidean),
+    "spd-lc": Registered("spd", SPDLogCholesky),
+    "correlation": Registered("spd", Correlation),
     "sphere": Registered("sphere", lambda size: Sphere(size - 1)),
 }
 """The first for each kind of point is its default."""

@@ -12,10 +12,18 @@ from .sphere import largest_angle
 
 
 class SpecialOrthogonal(MatrixManifold):
-    """The Lie group SO(n), with the distance ‖logm(Xᵀ Y)‖. A rotation g acts as g X."""
+    """The Lie group SO(n), with the distance ‖logm(Xᵀ Y)‖. A rotation g acts as g X.
+
+    Examples:
+        >>> import torch
+        >>> quarter_turn = torch.tensor([[0.0, -1.0], [1.0, 0.0]])
+        >>> SpecialOrthogonal(2).geodesic(torch.eye(2), quarter_turn, 0.5)
+        tensor([[ 0.7071, -0.7071],
+                [ 0.7071,  0.7071]])
+    """
 
     is_lie_group = True
-    _mirror = -1
+    _mirror, _has_diagonal = -1, False
 
     def squared_dist(self, x: Tensor, y: Tensor) -> Tensor:
         u = self._relative_log(x, y)

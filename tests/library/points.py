@@ -5,8 +5,16 @@ from dataclasses import dataclass
 import torch
 
 from manifoldnorm.models import SPD, Euclidean, SPDLogEuclidean, SpecialOrthogonal, Sphere
+from manifoldnorm.models.geometry import Correlation, Grassmann, Hyperbolic, Product, SPDLogCholesky
 from manifoldnorm.models.linalg import use_backend
 
+THINNED = [  # see conftest.py
+    SPDLogCholesky(3),
+    Correlation(3),
+    Hyperbolic(3),
+    Grassmann(4, 2),
+    Product(SPDLogCholesky(2), Sphere(2), Euclidean()),
+]
 MANIFOLDS = [
     SPD(3),
     SPDLogEuclidean(3),
@@ -15,6 +23,7 @@ MANIFOLDS = [
     SpecialOrthogonal(3),
     SpecialOrthogonal(4),
     Euclidean(),
+    *THINNED,
 ]
 
 
@@ -52,7 +61,23 @@ def group_element(manifold):
         return torch.eye(manifold.n, dtype=torch.float64) + 0.3 * torch.randn(manifold.point_shape)
     if isinstance(manifold, Sphere):
         return rotations(manifold.n + 1)
+    if isinstance(manifold, Grassmann):
+        return rotations(manifold.n)
+    if isinstance(manifold, Hyperbolic):
+        generator = 0.3 * torch.randn(manifold.n + 1, manifold.n + 1, dtype=torch.float64)
+        generator = generator - generator.T
+        generator[0] *= -1
+        return torch.matrix_exp(generator)
+    if isinstance(manifold, Product):
+        return Elements(map(group_element, manifold.factors))
     return points(manifold)
+
+
+class Elements(tuple):
+    """One for each factor of a product."""
+
+    def to(self, dtype):
+        return Elements(g.to(dtype) for g in self)
 
 
 def rotations(n, *shape):

@@ -15,7 +15,8 @@ from library.points import (
 )
 from library.torus import Torus
 
-from manifoldnorm.models import SPD, Euclidean, SPDLogEuclidean, Sphere
+from manifoldnorm.models import Euclidean
+from manifoldnorm.models.geometry.pullback import Pullback
 
 pytestmark = pytest.mark.parametrize("m", [*MANIFOLDS, Torus(2)], ids=str)
 interpreted = pytest.mark.interpreted
@@ -192,7 +193,7 @@ def test_proposition_3_scaling_multiplies_the_distance_to_the_origin(m, path):
     x = m.sample(origin, 0.1, 2000)
     scaled = m.affine(x, origin, torch.tensor([1.7], dtype=x.dtype), None)
     assert_close(m.dist(origin, scaled), 1.7 * m.dist(origin, x), 1e-11)
-    if isinstance(m, SPDLogEuclidean | Euclidean):  # only in a flat space is the result Gaussian
+    if isinstance(m, Pullback | Euclidean):  # only in a flat space is the result Gaussian
         assert_close(m.to_coordinates(m.logmap(origin, scaled)).std(0), 0.17, 0.01)
 
 
@@ -217,6 +218,6 @@ def test_bad_arguments_say_what_was_expected(m):
         m.mean(x, dim=1)
     with pytest.raises(ValueError, match="has no mean 'median'; it has karcher"):
         m.mean(x, method="median")
-    if isinstance(m, SPD | SPDLogEuclidean | Sphere):
+    if not isinstance(m, Euclidean | Torus):
         with pytest.raises(ValueError, match="expects points of shape"):
             m.dist(x, x[..., 1:])

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from manifoldnorm.models import SPD, SPDLogEuclidean, Sphere
+from manifoldnorm.models.geometry import Correlation, SPDLogCholesky
 from manifoldnorm.models.geometry.registry import MANIFOLDS, named, names_for
 from manifoldnorm.models.networks import ManifoldDCNN, ManifoldNet, MVCNet, SPDNet, Task
 
@@ -26,6 +27,8 @@ def test_the_default_comes_first():
 def test_a_name_and_a_points_size_make_the_manifold():
     assert named("spd", "spd", 4) == SPD(4)
     assert named("spd-le", "clips", 4) == SPDLogEuclidean(4)
+    assert named("spd-lc", "spd", 4) == SPDLogCholesky(4)
+    assert named("correlation", "signals", 4) == Correlation(4)
     assert named("sphere", "sphere", 4) == Sphere(3)
 
 

@@ -1,0 +1,2 @@
+# The correlations of SPD matrices, with the off-log metric
+name: correlation

@@ -1,0 +1,2 @@
+# SPD matrices with the log-Cholesky metric
+name: spd-lc
