@@ -21,6 +21,7 @@ SECTIONS = [
     "scaling",
     "layers",
     "sphere",
+    "geometries",
     "epochs",
     "trials",
     "commands",
