@@ -25,6 +25,7 @@ SECTIONS = [
     "epochs",
     "trials",
     "commands",
+    "interfaces",
     "dmri",
     "gpu",
     "kernels",

@@ -3,14 +3,19 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
 from ..geometry.registry import named
 from ..layers import BiMap, LogEig, ReEig
+from ..linalg import congruence, invm, invsqrtm
 from .norm_spec import NormSpec
 from .task import Task
+from .training_set import TrainingSet
 
+_MOST_CONDITION, _MOST_DECADES = 1e5, 10  # of a matrix that is trained on in float32
 _SMALL = 8  # matrices up to this size are not reduced
 
 
@@ -26,6 +31,9 @@ class SPDNet(nn.Module):
         sizes: Each block's output size. By default one block halves the matrices, to no less
             than 8. With no block, the network is ARMAGNAC's: norm, LogEig, linear.
         floor: ReEig's least eigenvalue, as a share of their root mean square; None for no ReEig.
+        precision: Of the training steps on float64 samples. ``"auto"`` is float32 if every
+            training matrix is well conditioned, and no learned scale can change that. Weights
+            and predictions keep the samples' precision.
     """
 
     def __init__(
@@ -36,6 +44,7 @@ class SPDNet(nn.Module):
         norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
         sizes: Sequence[int] | None = None,
         floor: float | None = 1e-4,
+        precision: Literal["auto", "float64"] = "auto",
     ) -> None:
         super().__init__()
         if task.kind != "spd":
@@ -55,10 +64,35 @@ class SPDNet(nn.Module):
         self.head = nn.Sequential(
             LogEig(flatten=True), nn.Flatten(), nn.Linear(features, task.num_classes)
         )
+        self._may_narrow = precision == "auto" and not (
+            norm.scale and norm.kind not in ("none", "armagnac")
+        )
+        self.steps_in_float32 = False
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``."""
-        return self.head(self.body(x))
+        points = x.float() if self.training and self.steps_in_float32 else x
+        logarithm, flatten, linear = self.head
+        return linear(flatten(logarithm(self.body(points))).to(x.dtype))
+
+    def initialise(self, training: TrainingSet) -> None:
+        """Chooses the precision of the training steps."""
+        self.steps_in_float32 = self._may_narrow and _fit_float32(training)
+
+
+def _fit_float32(training: TrainingSet) -> bool:
+    """Whether the matrices are well conditioned, by themselves and relative to a typical one."""
+    whitener = None
+    for x in training.batches():
+        if whitener is None:
+            whitener = invsqrtm((x / torch.linalg.matrix_norm(x, keepdim=True)).mean(0))
+        both = torch.stack([x, congruence(whitener, x)])
+        sizes = torch.linalg.matrix_norm(both)
+        # This product is no less than the condition number.
+        bounded = sizes * torch.linalg.matrix_norm(invm(both)) < _MOST_CONDITION
+        if not (bounded & (sizes.log10().abs() < _MOST_DECADES)).all():
+            return False
+    return True
 
 
 def _check_sets(norm: NormSpec, channels: int, positions: int) -> None:
