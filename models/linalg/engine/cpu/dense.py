@@ -6,13 +6,14 @@ from .compiler import inlined, routine
 from .instructions import Triangle
 from .memory import Matrix, matrix
 from .runs import run_count, runs, span
-from .vectors import Vector, full, sqrt, where
+from .vectors import VECTOR_BYTES, Vector, full, sqrt, where
 
 Four = tuple[Vector, Vector, Vector, Vector]
 Indices = tuple[int, int, int, int]
 
 # Four rows of this depth stay in the first-level cache, and a panel of `b` in the second.
 _DEPTH, _PANEL = 64, 64
+_TILE_RUNS = 4 if VECTOR_BYTES == 64 else 3  # narrower vectors come with half the registers
 
 
 @inlined
@@ -34,15 +35,18 @@ def _get(x: Matrix, i: int, js: Indices) -> Four:
 
 
 @inlined
-def _put(out: Matrix, i: int, js: Indices, row: Four) -> None:
-    out[i, js[0]], out[i, js[1]], out[i, js[2]], out[i, js[3]] = row
+def _put(out: Matrix, i: int, js: Indices, row: Four, count: int = 4) -> None:
+    """Stores four values, or three, and then the work on the fourth is compiled away."""
+    out[i, js[0]], out[i, js[1]], out[i, js[2]] = row[0], row[1], row[2]
+    if count == 4:
+        out[i, js[3]] = row[3]
 
 
 @inlined
 def _tile(
     out: Matrix, a: Matrix, b: Matrix, downs: Indices, js: Indices, first: int, end: int, adds: bool
 ) -> None:
-    """The terms from `first` to `end` of four rows at four runs."""
+    """The terms from `first` to `end` of four rows at `_TILE_RUNS` runs."""
     (i0, i1, i2, i3), zero = downs, full(out, 0.0)
     s0 = s1 = s2 = s3 = (zero, zero, zero, zero)
     if adds:
@@ -51,10 +55,10 @@ def _tile(
         row = _get(b, k, js)
         s0, s1 = _add_scaled(s0, a[i0, k], row), _add_scaled(s1, a[i1, k], row)
         s2, s3 = _add_scaled(s2, a[i2, k], row), _add_scaled(s3, a[i3, k], row)
-    _put(out, i0, js, s0)
-    _put(out, i1, js, s1)
-    _put(out, i2, js, s2)
-    _put(out, i3, js, s3)
+    _put(out, i0, js, s0, _TILE_RUNS)
+    _put(out, i1, js, s1, _TILE_RUNS)
+    _put(out, i2, js, s2, _TILE_RUNS)
+    _put(out, i3, js, s3, _TILE_RUNS)
 
 
 @inlined
@@ -86,18 +90,19 @@ def matmul(
     a_triangle: int,
     b_triangle: int,
 ) -> None:
-    """``out = a @ b``, in tiles of 4 x 4 runs that stay in registers."""
+    """``out = a @ b``, in tiles that stay in registers."""
     into, right, step, count = runs(out), runs(b), span(out), run_count(out, columns)
+    panel_runs = _PANEL // (4 * step) * _TILE_RUNS
     for depth in range(0, inner, _DEPTH):
-        for panel in range(0, count, _PANEL // step):
+        for panel in range(0, count, panel_runs):
             for i in range(panel * step if symmetric else 0, rows, 4):
                 downs = _four_from(i, rows)
                 start = max(depth, i if a_triangle == Triangle.UPPER else 0)
                 stop = min(depth + _DEPTH, downs[3] + 1 if a_triangle == Triangle.LOWER else inner)
                 wanted = run_count(out, downs[3] + 1) if symmetric else count
-                j, last = panel, min(panel + _PANEL // step, wanted)
+                j, last = panel, min(panel + panel_runs, wanted)
                 while j < last:
-                    width = 4 if j + 2 < last else 1
+                    width = _TILE_RUNS if j + _TILE_RUNS - 1 <= last else 1
                     js = _four_from(j, min(j + width, last))
                     first = max(start, j * step if b_triangle == Triangle.LOWER else 0)
                     end = min(stop, (js[3] + 1) * step if b_triangle == Triangle.UPPER else inner)
