@@ -22,7 +22,14 @@ def _loop(function: Callable[[Vector, Vector, Vector], Vector]) -> Any:
             for j in range(columns):
                 out[i, j] = entry(a[i, j], b[i, j], c[i, j])
 
-    return loop
+    @inlined
+    def apply(out: Matrix, a: Matrix, b: Matrix, c: Matrix, rows: int, columns: int) -> None:
+        if rows * columns == 1:  # the call would cost more than the work
+            out[0, 0] = entry(a[0, 0], b[0, 0], c[0, 0])
+        else:
+            loop(out, a, b, c, rows, columns)
+
+    return apply
 
 
 _add = _loop(lambda a, b, c: a + b)
