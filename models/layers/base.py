@@ -14,8 +14,8 @@ from ..linalg.engine import common_tensors
 from ..linalg.engine.constants import number
 from ..linalg.engine.replay import replayed
 
-# Past these sizes Python's share of the time is small, or torch factorises a lone matrix faster.
-_MOST_ENTRIES, _LARGEST_POINT = 2**18, 48**2
+# Past these sizes Python's share of the time is small.
+_MOST_ENTRIES, _LARGEST_POINT = 2**18, 88**2
 _PLAIN = (bool, int, float, str, type(None))
 
 

@@ -108,6 +108,6 @@ class Matrices(nn.Module):
 
 
 def _covariance(signals: np.ndarray) -> np.ndarray:
-    from pyriemann.estimation import Covariances
-
-    return Covariances("scm").transform(signals) + _FLOOR * np.eye(signals.shape[-2])
+    """pyRiemann's ``"scm"``, without its three copies of the signals."""
+    centred = signals - signals.mean(-1, keepdims=True)
+    return centred @ centred.mT / signals.shape[-1] + _FLOOR * np.eye(signals.shape[-2])

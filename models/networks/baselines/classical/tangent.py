@@ -91,15 +91,12 @@ class Tangent(Classical):
 
     def _scores(self, model: Any, held: Part) -> tuple[float, float]:
         """The mistakes and the loss, as `Trial` has them."""
-        from sklearn.metrics import log_loss
-
         vectors, target, weight = held
-        predicted = model.predict(vectors)
         if self.task.num_classes == 1:
-            return 0, weight @ np.square(predicted - target)
-        options = {"normalize": False, "sample_weight": weight, "labels": model.classes_}
-        loss = log_loss(target, model.predict_proba(vectors), **options)
-        return weight[predicted != target].sum(), loss
+            return 0, weight @ np.square(model.predict(vectors) - target)
+        chances, own = model.predict_proba(vectors), model.classes_.searchsorted(target)
+        right = chances[np.arange(len(own)), own].clip(np.finfo(float).eps)
+        return weight[chances.argmax(1) != own].sum(), -weight @ np.log(right)
 
     def extra_repr(self) -> str:
         return f"penalty={self.penalty.item():g}"
