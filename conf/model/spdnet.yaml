@@ -8,7 +8,6 @@ model:
   _target_: manifoldnorm.models.networks.SPDNet
   sizes: ${.tuned.${kind}.sizes} # null halves the matrices once
   floor: ${.tuned.${kind}.floor}
-  precision: auto # float32 steps on well-conditioned matrices; or float64
   tuned:
     spd: # chosen on simulated EEG; docs/own-data.md has the method
       sizes: null

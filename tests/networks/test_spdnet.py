@@ -1,0 +1,33 @@
+"""SPDNet's choice of precision."""
+
+import numpy as np
+import pytest
+
+from manifoldnorm import ManifoldClassifier
+
+
+def fitted(X, **settings):
+    model = ManifoldClassifier(epochs=5, random_state=0, device="cpu", settings=settings)
+    model.fit(X, np.arange(len(X)) % 2)
+    return model, model.model_.network.network.steps_in_float32
+
+
+def covariances(spread):
+    """Each has axes of its own, and variances over so many decades."""
+    rng = np.random.default_rng(0)
+    axes = np.linalg.qr(rng.normal(size=(64, 10, 10)))[0]
+    return axes * 10 ** (spread * rng.random((64, 1, 10))) @ axes.mT
+
+
+def test_steps_in_float32_give_the_same_model():
+    X = covariances(2)
+    (quick, narrowed), (exact, kept) = fitted(X), fitted(X, **{"model.precision": "float64"})
+    assert narrowed and not kept
+    assert quick.predict_proba(X) == pytest.approx(exact.predict_proba(X), abs=1e-4)
+
+
+def test_ill_conditioned_matrices_and_a_learned_scale_keep_float64():
+    X = covariances(2)
+    assert not fitted(X, **{"norm.scale": True})[1]
+    X[-1] = covariances(9)[0]
+    assert not fitted(X)[1]
