@@ -1,6 +1,18 @@
 """The PyTorch library: manifolds, and layers that work on any of them."""
 
-from .geometry import SPD, Euclidean, Manifold, SPDLogEuclidean, SpecialOrthogonal, Sphere
+from .geometry import (
+    SPD,
+    Correlation,
+    Euclidean,
+    Grassmann,
+    Hyperbolic,
+    Manifold,
+    Product,
+    SPDLogCholesky,
+    SPDLogEuclidean,
+    SpecialOrthogonal,
+    Sphere,
+)
 from .geometry.means import ConvergenceWarning
 from .layers import (
     ArmagnacBatchNorm,
@@ -36,9 +48,12 @@ __all__ = [
     "BiMap",
     "ByDomain",
     "ConvergenceWarning",
+    "Correlation",
     "Covariance",
     "Euclidean",
     "ExpEig",
+    "Grassmann",
+    "Hyperbolic",
     "LogEig",
     "Manifold",
     "ManifoldAvgPool1d",
@@ -55,7 +70,9 @@ __all__ = [
     "ManifoldInstanceNorm",
     "ManifoldLayerNorm",
     "ManifoldResidual",
+    "Product",
     "ReEig",
+    "SPDLogCholesky",
     "SPDLogEuclidean",
     "SpecialOrthogonal",
     "Sphere",

@@ -12,7 +12,7 @@ def role(record: RunRecord) -> str | None:
     if record.model != "spdnet":
         row = _ROWS.get(record.model)
         return record.model if row and row.norm == record.norm else None
-    if record.experiment != "armagnac" or record.manifold == "spd-le":
+    if record.experiment != "armagnac" or record.manifold not in (None, "spd"):
         return None
     mean = record.settings.get("norm.mean") if record.norm == "bn" else record.norm
     return mean if mean in list(MEANS) else None

@@ -18,7 +18,7 @@ from ..linalg import congruence, matmul
 from ..linalg.calculus import Spectrum, compose, inverse, sandwich, spectrum
 from ..linalg.engine import Expr, constant, formula
 from ..linalg.engine.expression import cholesky, identity, symmetric_matmul, where
-from ..linalg.rotations import _angle_over_sine, largest_turn
+from ..linalg.rotations import angle_over_sine, largest_turn
 from ..linalg.secant import divided_differences, square
 from ..linalg.triangular import below_diagonal
 from ..linalg.trigonometric import cosine, sine
@@ -218,13 +218,13 @@ def _size(v: Any) -> Any:
 def _stretch(v: Any) -> Any:
     """±θ / sin θ from ±cos θ. The tangent part of this function of S is the logarithm."""
     size = _size(v)
-    return v / size * _angle_over_sine(size)
+    return v / size * angle_over_sine(size)
 
 
 def _squared_length(x: Expr, y: Expr, strict: Expr, nudge: Expr) -> Expr:
     """The difference has the eigenvalues ±sin θ, to their relative accuracy."""
     x, y = _if_projector(x, y, strict), _if_projector(y, x, strict)
-    ratios = spectrum(x + y - identity(x.order)).map(lambda v: _angle_over_sine(_size(v)))
+    ratios = spectrum(x + y - identity(x.order)).map(lambda v: angle_over_sine(_size(v)))
     angles = (y - x) @ ratios
     return (angles * angles).sum()
 

@@ -150,17 +150,12 @@ def _dot(u: Expr, v: Expr) -> Expr:
     return (u * v).sum(1)
 
 
-def _row(first: float, rest: float, like: Expr) -> Expr:
-    """Written as a column, as Triton's kernels for long vectors would misread a constant row."""
-    return literal([first], *[[rest]] * (like.shape[1] - 1)).T
-
-
 def _time_axis(like: Expr) -> Expr:
-    return _row(1, 0, like)
+    return literal([1] + [0] * (like.shape[1] - 1))
 
 
 def _spatial(u: Expr) -> Expr:
-    return u * _row(0, 1, u)
+    return u * literal([0] + [1] * (u.shape[1] - 1))
 
 
 class _Point(NamedTuple):

@@ -69,7 +69,8 @@ class ManifoldLayer(nn.Module):
         if torch.compiler.is_compiling() or not self._is_replayable(inputs[0]):
             return method(self, *inputs)
         settings = {name: value for name, value in vars(self).items() if name[0] != "_"}
-        if not _are_plain(tuple(map(type, (self, *settings.values())))):
+        factors = getattr(self.manifold, "factors", ())  # a product's may be the user's
+        if not _are_plain(tuple(map(type, (self, *settings.values(), *factors)))):
             return method(self, *inputs)
         # A schedule may change a float at every step, so those are operands and no part of the key.
         floats = [name for name, value in settings.items() if type(value) is float]

@@ -82,7 +82,7 @@ def _doubled(change: Expr) -> Expr:
     return change
 
 
-def _angle_over_sine(cos: Any) -> Any:
+def angle_over_sine(cos: Any) -> Any:
     """θ / sin θ as a function of cos θ, in operations that have divided differences.
 
     Each halving of the angle divides by its cosine, and a series in sin²(θ / 16) finishes.
@@ -104,7 +104,7 @@ def _log(x: Expr) -> tuple[Expr, Expr]:
     """The skew part holds each plane's sine, and the symmetric part its cosine."""
     cosines = spectrum(x)
     near = where((-cosines.values).max() > -_NEAR_HALF_TURN, 1, 0)
-    return skew(skew(x) @ cosines.map(_angle_over_sine)), near
+    return skew(skew(x) @ cosines.map(angle_over_sine)), near
 
 
 @formula(2, out=0)

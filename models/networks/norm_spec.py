@@ -73,7 +73,7 @@ class NormSpec:
             case "le-bn" if isinstance(manifold, SPD):
                 manifold = SPDLogEuclidean(manifold.n)
             case "le-bn" if not isinstance(manifold, SPDLogEuclidean | Symmetric):
-                raise ValueError(f"norm=le-bn needs SPD matrices, not points of {manifold}")
+                raise ValueError("norm=le-bn needs SPD matrices with manifold=spd or spd-le")
             case "bn" | "le-bn":
                 pass
             case _:

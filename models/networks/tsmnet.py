@@ -52,7 +52,7 @@ class TSMNet(nn.Module):
         self.bimap, geometry = BiMap(signals, size), named(manifold, "spd", size)
         self.tangent = nn.Sequential(ReEig(1e-4), norm.build(geometry, 1), LogEig(flatten=True))
         self.log_scale = nn.Parameter(torch.zeros(()))
-        self.linear = nn.Linear(geometry.dim, task.num_classes)
+        self.linear = nn.Linear(size * (size + 1) // 2, task.num_classes)
         self.register_buffer("response", band_response(band, length, task.sfreq), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:

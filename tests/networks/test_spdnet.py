@@ -6,8 +6,10 @@ import pytest
 from manifoldnorm import ManifoldClassifier
 
 
-def fitted(X, **settings):
-    model = ManifoldClassifier(epochs=5, random_state=0, device="cpu", settings=settings)
+def fitted(X, shrinkage=None, **settings):
+    model = ManifoldClassifier(
+        epochs=5, random_state=0, device="cpu", shrinkage=shrinkage, settings=settings
+    )
     model.fit(X, np.arange(len(X)) % 2)
     return model, model.model_.network.network.steps_in_float32
 
@@ -29,5 +31,4 @@ def test_steps_in_float32_give_the_same_model():
 def test_ill_conditioned_matrices_and_a_learned_scale_keep_float64():
     X = covariances(2)
     assert not fitted(X, **{"norm.scale": True})[1]
-    X[-1] = covariances(9)[0]
-    assert not fitted(X)[1]
+    assert not fitted(covariances(7), shrinkage=0.0)[1]

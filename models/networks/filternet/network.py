@@ -86,10 +86,11 @@ class FilterNet(nn.Module):
         self.tangent = nn.Sequential(centring, LogEig(flatten=True), _spread(norm, branches))
         self.evoked = Evoked(channels, length, task.sfreq, self.outputs)
         self.dropout = nn.Dropout(dropout)
-        self.linear = nn.Linear(branches * geometry.dim + self.evoked.features, self.outputs)
+        tangents = branches * math.comb(geometry.point_shape[-1] + 1, 2)
+        self.linear = nn.Linear(tangents + self.evoked.features, self.outputs)
         for parameter in self.linear.parameters():
             nn.init.zeros_(parameter)
-        self.register_buffer("pace", torch.tensor(_LENGTH / (branches * geometry.dim) ** 0.5))
+        self.register_buffer("pace", torch.tensor(_LENGTH / tangents**0.5))
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``."""

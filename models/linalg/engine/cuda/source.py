@@ -108,6 +108,8 @@ class Translation:
     def compute(self, step: Step, *args: Any) -> Any:
         code = self.code
         match step.op:
+            case "constant" if self.wide and step.shape[1] > 1:
+                return np.array([[self._constant_row(step.payload)]], object)
             case "constant":
                 return np.array([*map(code.constant, step.payload)], object).reshape(step.shape)
             case "identity":
@@ -145,6 +147,15 @@ class Translation:
         if step.op in _TEMPLATES:
             return each(lambda *x: code.let(_TEMPLATES[step.op].format(*x)), *args)
         return each(getattr(code, step.op), *args)
+
+    def _constant_row(self, entries: Sequence[float]) -> str:
+        """A long vector: its last entry everywhere, and then those that differ."""
+        code = self.code
+        row = code.let(f"tl.broadcast_to({code.constant(entries[-1])}, [BLOCK, WIDTH])")
+        for k, entry in enumerate(entries):
+            if entry != entries[-1]:
+                row = code.let(f"tl.where(column == {k}, {code.constant(entry)}, {row})")
+        return row
 
     def reduce(self, op: str, row: np.ndarray) -> str:
         if self.wide:
