@@ -6,7 +6,7 @@ import numpy as np
 
 from ...training_set import TrainingSet
 from .matrices import Matrices
-from .means import rough_mean, tangent_vectors
+from .means import rough_vectors
 
 _FOLDS = 5
 _MOST_SAMPLES, _MOST_DOMAINS = 2000, 40
@@ -69,16 +69,15 @@ def folds_of(matrices: Matrices, training: TrainingSet, marks: Marks, rescale: b
 
 
 def _centred_vectors(matrices: np.ndarray, domain: np.ndarray, rescale: bool) -> np.ndarray:
-    """At each domain's `rough_mean`, which is enough to compare candidates."""
-    samples, count, size, _ = matrices.shape
-    vectors = np.empty((samples, count, size * (size + 1) // 2))
+    """Each domain's `rough_vectors`, which are enough to compare candidates."""
+    _, bands, size, _ = matrices.shape
+    vectors = np.empty((len(matrices), bands, size * (size + 1) // 2))
     for own in np.unique(domain)[:, None] == domain:
-        for band in range(count):
-            some = matrices[own, band]
-            some = tangent_vectors(some, rough_mean(some))
+        for band in range(bands):
+            some = rough_vectors(matrices[own, band])
             spread = np.square(some).sum(1).mean() ** 0.5 if rescale else 1
             vectors[own, band] = some / max(spread, 1e-6)
-    return vectors.reshape(samples, -1)
+    return vectors.reshape(len(matrices), -1)
 
 
 def _spanned(vectors: np.ndarray) -> np.ndarray:
