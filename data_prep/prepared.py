@@ -23,6 +23,13 @@ class PreparedSet:
         manifest: Its name, settings, labels, ids, columns and fingerprint.
         labels: Each sample's class index, or its value of the quantity.
         shape: ``(N, *sample)``, in the type `dtype`.
+
+    Examples:
+        >>> parts = [Part("all", lambda out: out.append(np.ones((2, 3, 50))), count=2)]
+        >>> recipe = Recipe("flat", {}, "signals", (3, 50), "float32", parts, ["a", "b"], [0, 1])
+        >>> data = PreparedSet(prepare(recipe, Path("data")).folder)
+        >>> data.labels, data.read([1]).shape
+        (array([0, 1]), (1, 3, 50))
     """
 
     def __init__(self, folder: Path | str) -> None:

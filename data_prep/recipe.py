@@ -25,6 +25,12 @@ class Part:
         source: JSON that changes whenever this part's own input does.
         late_notes: By name, how to get the notes that earlier releases did not keep, so that
             their parts need not be made again.
+
+    Examples:
+        >>> part = Part("subject-1", lambda out: out.append(np.ones((2, 3, 50))), count=2)
+        >>> recipe = Recipe("flat", {}, "signals", (3, 50), "float32", [part], ["a", "b"], [0, 1])
+        >>> prepare(recipe, Path("data")).shape
+        (2, 3, 50)
     """
 
     name: str
@@ -63,6 +69,15 @@ class Recipe:
         settings_in_fingerprint: For settings that change a run without changing the stored values.
         quantity: The name of the target if it is a number, such as ``"age"``. There are then no
             classes.
+
+    Examples:
+        >>> part = Part("all", lambda out: out.append(np.tile(np.eye(3), (2, 1, 1, 1))), count=2)
+        >>> recipe = Recipe(
+        ...     name="identities", settings={"size": 3}, kind="spd", shape=(1, 3, 3),
+        ...     dtype="float32", parts=[part], class_names=["rest", "move"], labels=[0, 1],
+        ... )
+        >>> recipe.sample_bytes
+        36
     """
 
     name: str

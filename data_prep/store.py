@@ -32,6 +32,13 @@ def prepare(recipe: Recipe, root: Path, progress: Progress | None = None) -> Pre
 
     Raises:
         UserError: The disk is too small, or parts failed. The other parts are kept.
+
+    Examples:
+        >>> parts = [Part("all", lambda out: out.append(np.ones((2, 3, 50))), count=2)]
+        >>> recipe = Recipe("flat", {}, "signals", (3, 50), "float32", parts, ["a", "b"], [0, 1])
+        >>> prepare(recipe, Path("data"), progress=print).shape
+        2
+        (2, 3, 50)
     """
     folder = locate(recipe, root)
     if not _is_whole(folder, recipe):

@@ -17,6 +17,15 @@ class PartWriter:
     Attributes:
         notes: JSON to keep with the part, such as a count of unusable voxels.
         picture: Where the part may save a PNG that shows its quality.
+
+    Examples:
+        >>> def write(out: PartWriter) -> None:
+        ...     out.append(np.ones((2, 3, 50)))
+        ...     out.notes["rejected"] = 1
+        >>> parts = [Part("subject-1", write, count=2)]
+        >>> recipe = Recipe("flat", {}, "signals", (3, 50), "float32", parts, ["a", "b"], [0, 1])
+        >>> prepare(recipe, Path("data")).manifest.parts[0].notes
+        {'rejected': 1}
     """
 
     def __init__(

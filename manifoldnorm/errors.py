@@ -7,7 +7,13 @@ if TYPE_CHECKING:
 
 
 class UserError(ValueError):
-    """Bad input or a bad environment. The message names the cause, one line for each."""
+    """Bad input or a bad environment. The message names the cause, one line for each.
+
+    Examples:
+        >>> ManifoldClassifier(patience=3).fit(np.tile(np.eye(3), (4, 1, 1)), [0, 1, 0, 1])
+        Traceback (most recent call last):
+        manifoldnorm.errors.UserError: patience needs validation samples: add validation=0.1, say
+    """
 
 
 class NewerFormatError(UserError):

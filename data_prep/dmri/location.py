@@ -28,6 +28,14 @@ class Location(BaseModel):
         axes: The file's axis that each of them runs along.
         first: The index on that axis of the sample's first voxel.
         steps: How far the index moves from one voxel to the next: the stride, with a sign.
+
+    Examples:
+        >>> location = Location(
+        ...     shape=(4, 4, 4), affine=np.eye(4).tolist(), space=1,
+        ...     size=[2, 2, 2], axes=[0, 1, 2], first=[1, 1, 1], steps=[1, 1, 1],
+        ... )
+        >>> location.image(np.ones((2, 2, 2))).get_fdata()[:, 1, 1]
+        array([0., 1., 1., 0.])
     """
 
     shape: tuple[int, ...]

@@ -36,7 +36,12 @@ FITTED_KEYS = {"tensor_format", "unit"}
 
 @dataclass(frozen=True)
 class Scan:
-    """A 4-D NIfTI image, its gradient files, and any brain mask and region."""
+    """A 4-D NIfTI image, its gradient files, and any brain mask and region.
+
+    Examples:
+        >>> Scan(Path("dwi.nii.gz"), Path("dwi.bval"), Path("dwi.bvec")).image.name
+        'dwi.nii.gz'
+    """
 
     dwi: Path
     bvals: Path
@@ -52,7 +57,16 @@ class Scan:
 
 @dataclass(frozen=True)
 class FittedScan:
-    """An image of tensors that another program has fitted, and any brain mask and region."""
+    """An image of tensors that another program has fitted, and any brain mask and region.
+
+    Examples:
+        >>> import nibabel
+        >>> entries = np.tile([2e-3, 1e-3, 1e-3, 0, 0, 0], (4, 4, 4, 1))  # xx, yy, zz, xy, xz, yz
+        >>> nibabel.Nifti1Image(entries, np.eye(4)).to_filename("dt.nii.gz")
+        >>> settings = Preprocessing(representation="tensor", tensor_format="mrtrix", size=2)
+        >>> preprocess(FittedScan(Path("dt.nii.gz")), settings)[0].shape
+        (2, 2, 2, 3, 3)
+    """
 
     image: Path
     mask: Path | None = None
@@ -104,6 +118,11 @@ class Preprocessing(Settings):
         region_checksum: That of a region that all subjects share, by which it is known again.
         tensor_format: For fitted tensors, the order of their entries. ``"auto"`` asks the header.
         unit: That of fitted tensors.
+
+    Examples:
+        >>> settings = Preprocessing(representation="tensor", size=16)
+        >>> settings.size, settings.point
+        ((16, 16, 16), (3, 3))
     """
 
     representation: Literal["odf", "tensor"] = "odf"

@@ -49,6 +49,12 @@ def odf_volume(
 
     Raises:
         UserError: A file or a setting is unusable. The message names it and the cause.
+
+    Examples:
+        >>> folder = write_phantom(Path("scans"), per_class=1, size=2).parent / "phantom00000/T1w"
+        >>> files = [folder / "Diffusion" / name for name in ("data.nii.gz", "bvals", "bvecs")]
+        >>> odf_volume(*files, size=2).shape
+        (2, 2, 2, 362)
     """
     odf = {"model": model, "order": order, "sphere": sphere, "convention": convention}
     cut = {"region": region, "region_labels": region_labels, "size": size, "stride": stride}
@@ -74,6 +80,12 @@ def tensor_volume(
 
     Returns:
         ``(X, Y, Z, 3, 3)`` float32 positive definite matrices.
+
+    Examples:
+        >>> folder = write_phantom(Path("scans"), per_class=1, size=2).parent / "phantom00000/T1w"
+        >>> files = [folder / "Diffusion" / name for name in ("data.nii.gz", "bvals", "bvecs")]
+        >>> tensor_volume(*files, size=None).shape
+        (4, 4, 4, 3, 3)
     """
     cut = {"region": region, "region_labels": region_labels, "size": size, "stride": stride}
     scan = Scan(Path(dwi), Path(bvals), Path(bvecs), _path(mask))
@@ -92,7 +104,15 @@ def fitted_volume(
     size: Size = "auto",
     stride: int = 1,
 ) -> np.ndarray:
-    """Like `tensor_volume`, from an image of tensors that another program has fitted."""
+    """Like `tensor_volume`, from an image of tensors that another program has fitted.
+
+    Examples:
+        >>> import nibabel
+        >>> entries = np.tile([2e-3, 1e-3, 1e-3, 0, 0, 0], (4, 4, 4, 1))  # xx, yy, zz, xy, xz, yz
+        >>> nibabel.Nifti1Image(entries, np.eye(4)).to_filename("dt.nii.gz")
+        >>> fitted_volume("dt.nii.gz", "mrtrix", size=None)[0, 0, 0].diagonal()
+        array([2., 1., 1.], dtype=float32)
+    """
     cut = {"region": region, "region_labels": region_labels, "size": size, "stride": stride}
     stored = {"tensor_format": tensor_format, "convention": convention, "unit": unit}
     return _volume(FittedScan(Path(tensors), _path(mask)), representation="tensor", **stored, **cut)
@@ -111,6 +131,13 @@ def preprocess(
     Returns:
         The field, ``(X, Y, Z, *point)``, and notes on the model used, the voxels fitted and their
         `Location`.
+
+    Examples:
+        >>> folder = write_phantom(Path("scans"), per_class=1, size=2).parent / "phantom00000/T1w"
+        >>> files = [folder / "Diffusion" / name for name in ("data.nii.gz", "bvals", "bvecs")]
+        >>> field, notes = preprocess(Scan(*files), Preprocessing(representation="tensor", size=2))
+        >>> field.shape, Location(**notes["location"]).first
+        ((2, 2, 2, 3, 3), [2, 1, 1])
     """
     # DIPY and nibabel take a second to load, which listing a cohort should not pay.
     from .images import read_mask

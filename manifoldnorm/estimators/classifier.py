@@ -28,7 +28,7 @@ class ManifoldClassifier(ClassifierMixin, ManifoldEstimator):
     Attributes:
         classes_: The labels, in the order of `predict_proba`'s columns.
 
-    Example:
+    Examples:
         >>> X, y = np.random.default_rng(0).normal(size=(80, 4, 200)), np.tile(["rest", "move"], 40)
         >>> X[y == "move", 0] *= 2
         >>> ManifoldClassifier().fit(X[:60], y[:60]).score(X[60:], y[60:])

@@ -18,7 +18,7 @@ from .base import Encoded, ManifoldEstimator
 class ManifoldRegressor(RegressorMixin, ManifoldEstimator):
     """Predicts a number from matrices, signals or fields. `ManifoldEstimator` has the parameters.
 
-    Example:
+    Examples:
         >>> rng = np.random.default_rng(0)
         >>> X, age = rng.normal(size=(200, 4, 200)), rng.uniform(20, 80, 200)
         >>> X[:, 0] *= np.exp(age / 50)[:, None]

@@ -27,6 +27,12 @@ def load_model(run: File, device: str = "cpu", config_dir: File | None = None) -
         device: ``"cpu"``, ``"cuda"``, ``"cuda:1"`` or ``"auto"``.
         config_dir: Your own config groups, if the model is one of them. A folder cannot name any
             other code to run.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(20, 4, 50))
+        >>> _ = ManifoldClassifier(epochs=1).fit(X, ["rest", "move"] * 10).save("movement")
+        >>> load_model("movement").class_names
+        ['move', 'rest']
     """
     folder = Path(run).expanduser()
     record = read_record(_record_file(folder), ModelRecord, FORMAT_VERSION)
@@ -48,7 +54,14 @@ def load_model(run: File, device: str = "cpu", config_dir: File | None = None) -
 
 
 def save_model(model: TrainedModel, folder: File) -> Path:
-    """Writes what `load_model` reads. It may replace a model saved earlier, and nothing else."""
+    """Writes what `load_model` reads. It may replace a model saved earlier, and nothing else.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(20, 4, 50))
+        >>> model = ManifoldClassifier(epochs=1).fit(X, ["rest", "move"] * 10).model_
+        >>> load_model(save_model(model, "movement")).class_names
+        ['move', 'rest']
+    """
     folder = Path(folder).expanduser()
     begun = folder / f"{MODEL}.begun"
     if not begun.exists():

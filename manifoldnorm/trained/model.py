@@ -36,6 +36,12 @@ class TrainedModel:
     Attributes:
         network: In eval mode. It maps a batch, as a prepared set stores it, to logits, or to a
             quantity in the standard units of ``record.target_scale``.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(20, 4, 50))
+        >>> model = ManifoldClassifier(epochs=1).fit(X, ["rest", "move"] * 10).model_
+        >>> model.predict(X[:5]).probabilities.shape
+        (5, 2)
     """
 
     network: nn.Module

@@ -21,6 +21,11 @@ class Predictions:
         ids: The samples' names, or their positions.
         predicted: The name of each sample's class, or its value in the target's unit.
         probabilities: ``(N, classes)``, in the order of `class_names`. A quantity has none.
+
+    Examples:
+        >>> rows = Predictions(["a"], ["rest"], np.array([[0.25, 0.75]]), ["move", "rest"])
+        >>> rows.as_csv().splitlines()
+        ['id,predicted,p_move,p_rest', 'a,rest,0.25,0.75']
     """
 
     ids: list[str]

@@ -19,6 +19,11 @@ class SPD(FusedManifold, MatrixManifold):
     """n x n SPD matrices, at distance ‖logm(X^-½ Y X^-½)‖.
 
     The origin is the identity, and an invertible matrix g acts as g X gᵀ.
+
+    Examples:
+        >>> x = torch.diag(torch.tensor([3.0, 4.0]).exp())
+        >>> SPD(2).dist(torch.eye(2), x)
+        tensor(5.)
     """
 
     estimators: ClassVar[Mapping[str, Estimator]] = {

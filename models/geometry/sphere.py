@@ -28,6 +28,11 @@ class Sphere(FusedManifold):
 
     The origin is the vector with all entries equal, and a rotation matrix g acts as g x. All but
     `act` take time linear in n. Opposite points have no logarithm, and give NaN.
+
+    Examples:
+        >>> x, y, _ = torch.eye(3)
+        >>> Sphere(2).geodesic(x, y, 1 / 3)  # 30° on
+        tensor([0.8660, 0.5000, 0.0000])
     """
 
     n: int

@@ -14,47 +14,98 @@ from .secant import square
 
 
 def logm(x: Tensor) -> Tensor:
-    """The logarithm of positive definite matrices."""
+    """The logarithm of positive definite matrices.
+
+    Examples:
+        >>> logm(torch.tensor([[2.0, 1.0], [1.0, 2.0]]))  # the eigenvalues are 3 and 1
+        tensor([[0.5493, 0.5493],
+                [0.5493, 0.5493]])
+    """
     return _logm(x)
 
 
 def expm(x: Tensor) -> Tensor:
-    """The exponential of symmetric matrices."""
+    """The exponential of symmetric matrices.
+
+    Examples:
+        >>> expm(torch.tensor([[0.0, 1.0], [1.0, 0.0]]))  # cosh 1 and sinh 1
+        tensor([[1.5431, 1.1752],
+                [1.1752, 1.5431]])
+    """
     return _expm(x)
 
 
 def sqrtm(x: Tensor) -> Tensor:
-    """The positive definite square root."""
+    """The positive definite square root.
+
+    Examples:
+        >>> sqrtm(torch.tensor([[2.5, 1.5], [1.5, 2.5]]))
+        tensor([[1.5000, 0.5000],
+                [0.5000, 1.5000]])
+    """
     return _sqrtm(x)
 
 
 def invsqrtm(x: Tensor) -> Tensor:
-    """The inverse of the positive definite square root."""
+    """The inverse of the positive definite square root.
+
+    Examples:
+        >>> invsqrtm(torch.tensor([[2.5, 1.5], [1.5, 2.5]]))
+        tensor([[ 0.7500, -0.2500],
+                [-0.2500,  0.7500]])
+    """
     return _invsqrtm(x)
 
 
 def powm(x: Tensor, exponent: Tensor | float) -> Tensor:
-    """A power of positive definite matrices. `exponent` broadcasts with the leading axes."""
+    """A power of positive definite matrices. `exponent` broadcasts with the leading axes.
+
+    Examples:
+        >>> powm(4 * torch.eye(2), torch.tensor([-1.0, 0.5]))[:, 0, 0]
+        tensor([0.2500, 2.0000])
+    """
     return _powm(x, exponent)
 
 
 def invm(x: Tensor) -> Tensor:
-    """The inverse of positive definite matrices."""
+    """The inverse of positive definite matrices.
+
+    Examples:
+        >>> invm(torch.tensor([[3.0, 1.0], [1.0, 3.0]]))
+        tensor([[ 0.3750, -0.1250],
+                [-0.1250,  0.3750]])
+    """
     return _invm(x)
 
 
 def clamp_spectrum(x: Tensor, floor: float) -> Tensor:
-    """Raises eigenvalues to at least `floor` times their root mean square."""
+    """Raises eigenvalues to at least `floor` times their root mean square.
+
+    Examples:
+        >>> clamp_spectrum(torch.diag(torch.tensor([7.0, -1.0])), floor=0.1).diag()
+        tensor([7.0000, 0.5000])
+    """
     return _clamp_spectrum(x, floor)
 
 
 def congruence(a: Tensor, x: Tensor) -> Tensor:
-    """``a @ x @ a.mT`` for `a` of shape ``(..., m, n)``."""
+    """``a @ x @ a.mT`` for `a` of shape ``(..., m, n)``.
+
+    Examples:
+        >>> congruence(torch.tensor([[1.0, 2.0]]), torch.eye(2))
+        tensor([[5.]])
+    """
     return _congruence(a, x)
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
-    """``a @ b`` for any matrices, at full precision whatever autocast and TF32 say."""
+    """``a @ b`` for any matrices, at full precision whatever autocast and TF32 say.
+
+    Examples:
+        >>> with torch.autocast("cpu"):
+        ...     matmul(torch.ones(8, 2, 3), torch.ones(3, 4)).dtype
+        torch.float32
+    """
     return _matmul(a, b)
 
 

@@ -42,6 +42,13 @@ class ConnectomeNet(nn.Module):
     Attributes:
         edges: ``(2, edges)``: the two regions of each of a matrix's features.
         centre: The training samples' mean features, which also stand for a constant region's.
+
+    Examples:
+        >>> X, y = np.random.default_rng(0).normal(size=(60, 6, 100)), np.arange(60) % 2
+        >>> X[y == 1, 0] += X[y == 1, 1]  # one edge differs
+        >>> X = np.array([np.corrcoef(series) for series in X])
+        >>> ManifoldClassifier(model="connectomenet").fit(X[:40], y[:40]).score(X[40:], y[40:])
+        1.0
     """
 
     edges: Tensor

@@ -45,6 +45,11 @@ class ManifoldNet(nn.Module):
         kernel_size: Of every convolution, like `stride` and `padding`.
         conv_mean: The estimator that the convolutions use.
         front_end: How clips become matrices.
+
+    Examples:
+        >>> network = ManifoldNet(Task("spd", (1, 20, 3, 3), num_classes=2), norm=NormSpec("gn"))
+        >>> network(SPD(3).sample(torch.eye(3), 0.3, 16, 1, 20)).shape
+        torch.Size([16, 2])
     """
 
     def __init__(

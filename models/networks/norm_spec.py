@@ -26,6 +26,11 @@ class NormSpec:
             ``"armagnac"`` is batch norm with that mean and no scale.
         group_size: Channels in a group, for ``"gn"``.
         prior: See `ManifoldDomainNorm`, whose network goes inside a `ByDomain`.
+
+    Examples:
+        >>> norm = NormSpec("gn", group_size=4).build(SPD(3), channels=8)
+        >>> isinstance(norm, ManifoldGroupNorm)
+        True
     """
 
     kind: Literal["none", "bn", "gn", "ln", "in", "le-bn", "armagnac", "domain"] = "none"

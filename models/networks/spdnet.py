@@ -34,6 +34,11 @@ class SPDNet(nn.Module):
         precision: Of the training steps on float64 samples. ``"auto"`` is float32 if every
             training matrix is well conditioned, and no learned scale can change that. Weights
             and predictions keep the samples' precision.
+
+    Examples:
+        >>> network = SPDNet(Task("spd", (1, 8, 8), 2), norm=NormSpec("bn"), sizes=[6, 4])
+        >>> network(SPD(8).sample(torch.eye(8), 0.3, 16, 1)).shape
+        torch.Size([16, 2])
     """
 
     def __init__(

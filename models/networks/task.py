@@ -15,6 +15,11 @@ class Task:
             ``(channels, *spatial, dim + 1)``.
         num_classes: The number of logits to return, or 1 for a quantity.
         sfreq: The sampling rate of signals, in Hz.
+
+    Examples:
+        >>> task = Task("spd", shape=(1, 22, 22), num_classes=4)  # one 22 x 22 matrix in a sample
+        >>> SPDNet(task)(torch.eye(22).expand(8, *task.shape)).shape
+        torch.Size([8, 4])
     """
 
     kind: Literal["clips", "signals", "spd", "sphere"]

@@ -25,6 +25,15 @@ class TrainingSet:
         weight: In the loss.
         groups: Numbers for what the split keeps whole, or all zero.
         domain: What a domain norm knows the domains by, or all zero.
+
+    Examples:
+        >>> x = torch.tensor([1.0, 4.0] * 10).view(20, 1, 1, 1) * torch.eye(2)
+        >>> rows, target, none = np.arange(20), np.arange(20) % 2, np.zeros(20, int)
+        >>> training = TrainingSet(x.__getitem__, (1, 2, 2), rows, target, np.ones(20), none, none)
+        >>> network = MDM(Task("spd", (1, 2, 2), num_classes=2))
+        >>> network.initialise(training)
+        >>> network(x[:4]).argmax(1)
+        tensor([0, 1, 0, 1])
     """
 
     read: Callable[[np.ndarray], Tensor]

@@ -25,6 +25,12 @@ class TSMNet(nn.Module):
         filters: Temporal filters, of `taps` points each.
         signals: Spatial filters.
         size: The BiMap's output.
+
+    Examples:
+        >>> task, norm = Task("signals", (8, 250), 2, sfreq=125), NormSpec("domain")
+        >>> network = ByDomain(TSMNet(task, norm=norm))
+        >>> network(torch.randn(16, 8, 250), domain=torch.arange(16) % 2).shape
+        torch.Size([16, 2])
     """
 
     response: Tensor

@@ -19,6 +19,22 @@ class Standardiser(nn.Module, ABC):
 
     Args:
         network: Receives the samples. Without one, they are the output.
+
+    Examples:
+        >>> class Peak(Standardiser):
+        ...     def __init__(self, network=None):
+        ...         super().__init__(network)
+        ...         self.register_buffer("peak", torch.ones(()))
+        ...     def fit(self, batches, classes=None):
+        ...         self.peak.copy_(max(batch.abs().max() for batch in batches()))
+        ...     def standardise(self, x):
+        ...         return x / self.peak
+        ...     def other_units(self, batches):
+        ...         return torch.ones(())
+        >>> x, standardiser = torch.tensor([1.0, -4.0]), Peak()
+        >>> standardiser.fit(lambda: [x])
+        >>> standardiser(x)
+        tensor([ 0.2500, -1.0000])
     """
 
     def __init__(self, network: nn.Module | None = None) -> None:

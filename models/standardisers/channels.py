@@ -45,7 +45,7 @@ class ChannelStandardiser(ByChannel):
         floor: The share of the mean's variance below which a direction counts as lost, ``(C,)``.
         amount: The shrinkage in use.
 
-    Example:
+    Examples:
         >>> x = torch.randn(64, 1, 4, 100, dtype=torch.float64)
         >>> standardiser = ChannelStandardiser((1, 4, 4))
         >>> standardiser.fit(lambda: [x @ x.mT])

@@ -11,6 +11,12 @@ class RegionStandardiser(Standardiser):
     """Takes fields that hold zeros outside their region, and puts the origin there.
 
     It measures nothing.
+
+    Examples:
+        >>> field = torch.zeros(1, 1, 3, 2, 2)  # three voxels, of which the first is inside
+        >>> field[0, 0, 0] = 5 * torch.eye(2)
+        >>> RegionStandardiser(SPD(2), torch.nn.Identity())(field)[0, 0, :, 0, 0]
+        tensor([5., 1., 1.])
     """
 
     def __init__(self, manifold: Manifold, network: nn.Module | None = None) -> None:

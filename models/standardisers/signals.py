@@ -18,6 +18,13 @@ class SignalStandardiser(ByChannel):
 
     Attributes:
         precision: The inverse of the channels' correlations in training.
+
+    Examples:
+        >>> volts = 1e-5 * torch.randn(64, 4, 200)
+        >>> standardiser = SignalStandardiser(channels=4)
+        >>> standardiser.fit(lambda: volts.split(16))
+        >>> round(standardiser(volts).std().item(), 1)
+        1.0
     """
 
     precision: Tensor

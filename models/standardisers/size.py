@@ -23,6 +23,13 @@ class SizeStandardiser(Standardiser):
 
     Attributes:
         sizes: The least, the median and the largest size of a training sample.
+
+    Examples:
+        >>> tensors = torch.tensor([1e-3, 2e-3, 3e-3]).view(3, 1, 1) * torch.eye(3)
+        >>> standardiser = SizeStandardiser()
+        >>> standardiser.fit(lambda: [tensors])
+        >>> standardiser(tensors)[:, 0, 0]
+        tensor([0.5000, 1.0000, 1.5000])
     """
 
     sizes: Tensor

@@ -24,6 +24,11 @@ class Batch:
         target: Class indices, or a quantity's values.
         weight: Each sample's weight in the loss, or None if all have the same.
         columns: By name, a whole number for each sample.
+
+    Examples:
+        >>> batch = Batch(torch.randn(8, 3), target=torch.arange(8) % 2)
+        >>> batch.through(torch.nn.Linear(3, 2)).shape
+        torch.Size([8, 2])
     """
 
     samples: Tensor
@@ -38,7 +43,16 @@ class Batch:
 
 
 class Samples(Protocol):
-    """Samples that are read by index, such as a prepared set's."""
+    """Samples that are read by index, such as a prepared set's.
+
+    Examples:
+        >>> class Squares:  # made when they are read
+        ...     shape, dtype = (100, 1), np.dtype("float32")
+        ...     def read(self, indices, out=None):
+        ...         return np.square(indices[:, None], out=out, dtype=self.dtype)
+        >>> next(Loader(Squares(), np.zeros(100)).batches([np.array([7])])).samples
+        tensor([[49.]])
+    """
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,7 +67,12 @@ class Samples(Protocol):
 
 
 class ArraySamples:
-    """`Samples` in memory."""
+    """`Samples` in memory.
+
+    Examples:
+        >>> ArraySamples([[0, 1], [2, 3], [4, 5]]).read(np.array([2, 0])).tolist()
+        [[4, 5], [0, 1]]
+    """
 
     def __init__(self, array: ArrayLike) -> None:
         self._array = np.asarray(array)
@@ -86,6 +105,12 @@ class Loader:
         samples: All of them; an array stands for `ArraySamples`.
         target: For each sample, like `weight` and each of `columns`. A column of texts is given
             to the network as indices among its sorted values.
+
+    Examples:
+        >>> loader = Loader(np.zeros((3, 5)), [0, 1, 1], columns={"domain": ["b", "a", "b"]})
+        >>> (batch,) = loader.batches([np.array([0, 1])])
+        >>> batch.target, batch.columns
+        (tensor([0, 1]), {'domain': tensor([1, 0])})
     """
 
     def __init__(

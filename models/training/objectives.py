@@ -9,7 +9,19 @@ from torch.nn.functional import cross_entropy
 
 
 class Objective(ABC):
-    """The loss, the metrics and the decoding of outputs ``(N, width)`` for a target ``(N,)``."""
+    """The loss, the metrics and the decoding of outputs ``(N, width)`` for a target ``(N,)``.
+
+    Examples:
+        >>> class Counts(Objective):  # Poisson's likelihood
+        ...     def losses(self, outputs, target):
+        ...         return outputs[:, 0].exp() - target * outputs[:, 0]
+        ...     def metrics(self, outputs, target):
+        ...         return {"mae": (self.decode(outputs) - target).abs().mean().item()}
+        ...     def decode(self, outputs):
+        ...         return outputs[:, 0].exp()
+        >>> Counts().metrics(torch.zeros(2, 1), torch.tensor([1, 4]))
+        {'mae': 1.5}
+    """
 
     @abstractmethod
     def losses(self, outputs: Tensor, target: Tensor) -> Tensor:
@@ -26,7 +38,13 @@ class Objective(ABC):
 
 @dataclass(frozen=True)
 class Classification(Objective):
-    """A logit for each class, under the cross-entropy. The target is the class's index."""
+    """A logit for each class, under the cross-entropy. The target is the class's index.
+
+    Examples:
+        >>> always_first = torch.tensor([2.0, 0.0]).expand(4, 2)
+        >>> Classification().metrics(always_first, torch.tensor([0, 0, 0, 1]))
+        {'accuracy': 0.75, 'balanced_accuracy': 0.5}
+    """
 
     def losses(self, outputs: Tensor, target: Tensor) -> Tensor:
         return cross_entropy(outputs, target, reduction="none")
@@ -46,6 +64,10 @@ class Regression(Objective):
 
     Attributes:
         mean: Of the training samples' targets, like `deviation`.
+
+    Examples:
+        >>> Regression(mean=50, deviation=10).decode(torch.tensor([[-1.0], [2.0]])).tolist()
+        [40.0, 70.0]
     """
 
     mean: float

@@ -13,7 +13,14 @@ from . import eager
 def make_optimizer(
     name: str, parameters: Iterable[Tensor], *, lr: float, momentum: float, weight_decay: float
 ) -> optim.Optimizer:
-    """An optimiser by name. Fused steps matter: these networks have many tiny tensors."""
+    """An optimiser by name. Fused steps matter: these networks have many tiny tensors.
+
+    Examples:
+        >>> weights = torch.nn.Linear(3, 2).parameters()
+        >>> optimizer = make_optimizer("adam", weights, lr=0.01, momentum=0.8, weight_decay=0)
+        >>> optimizer.defaults["betas"]
+        (0.8, 0.999)
+    """
     common: dict[str, Any] = {"lr": lr, "weight_decay": weight_decay}
     match name:
         case "adam":
@@ -38,6 +45,11 @@ class Schedule:
         curve: ``"constant"``, ``"ramp"``, ``"exponential"`` or ``"one-cycle"``.
         lr: The highest rate.
         warmup: The share of the steps that a ramp or a cycle spends rising.
+
+    Examples:
+        >>> schedule = Schedule("one-cycle", lr=0.1, warmup=0.3)
+        >>> [round(schedule(step, 100), 3) for step in (0, 29, 64, 99)]
+        [0.004, 0.1, 0.05, 0.0]
     """
 
     curve: str

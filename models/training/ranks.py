@@ -16,7 +16,12 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Ranks:
-    """This process among those of torch's default group, which train one network together."""
+    """This process among those of torch's default group, which train one network together.
+
+    Examples:
+        >>> Ranks(rank=1, size=2).shard(np.arange(5))
+        array([3, 4])
+    """
 
     rank: int = 0
     size: int = 1

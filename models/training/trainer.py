@@ -34,7 +34,15 @@ _Seen = tuple[Tensor, Tensor, Tensor]  # a batch's outputs, targets and weights
 
 
 class DivergenceError(ArithmeticError):
-    """The loss, the weights or the outputs are no longer finite."""
+    """The loss, the weights or the outputs are no longer finite.
+
+    Examples:
+        >>> network, loader = torch.nn.Linear(1, 1), Loader(np.ones((2, 1), "float32"), [0.0, 1.0])
+        >>> optimizer = torch.optim.SGD(network.parameters(), lr=1e30)
+        >>> Trainer(network, Regression(0, 1), loader, optimizer, 9, 2).fit(np.arange(2))
+        Traceback (most recent call last):
+        manifoldnorm.models.training.trainer.DivergenceError: training diverged in epoch 2: ...
+    """
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,13 @@ class Outputs:
 
     Attributes:
         seconds: How long that took, over all ranks.
+
+    Examples:
+        >>> loader = Loader(np.eye(3, dtype="float32"), [0, 1, 1])
+        >>> trainer = Trainer(torch.nn.Linear(3, 2), Classification(), loader, None, 1, 8)
+        >>> outputs = trainer.evaluate(np.array([2, 0]))
+        >>> outputs.values.shape, outputs.target
+        (torch.Size([2, 2]), tensor([1, 0]))
     """
 
     values: Tensor
@@ -70,9 +85,9 @@ class Trainer:
         history: The metrics of each finished epoch.
         step: That of the latest `fit`, which tells what became of its graphs.
 
-    Example:
+    Examples:
         >>> x = np.random.default_rng(0).normal(size=(64, 3)).astype("float32")
-        >>> network = nn.Linear(3, 2)
+        >>> network = torch.nn.Linear(3, 2)
         >>> optimizer = torch.optim.Adam(network.parameters(), 0.1)
         >>> loader = Loader(x, (x[:, 0] > 0).astype(int))
         >>> trainer = Trainer(network, Classification(), loader, optimizer, epochs=9, batch_size=16)

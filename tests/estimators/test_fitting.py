@@ -1,6 +1,5 @@
 """What a fit does, and what it leaves alone."""
 
-import doctest
 import pickle
 import subprocess
 import sys
@@ -16,8 +15,6 @@ from sklearn.pipeline import make_pipeline
 
 from manifoldnorm import ManifoldClassifier, ManifoldRegressor, load_model
 from manifoldnorm.errors import UserError
-from manifoldnorm.estimators import classifier, regressor
-from manifoldnorm.models.training import Classification, trainer
 
 X, Y, SUBJECTS = eeg.matrices(), eeg.LABELS, eeg.SUBJECTS
 QUICK = {"epochs": 3, "device": "cpu"}
@@ -168,12 +165,6 @@ def test_a_targets_unit_changes_nothing():
 def test_a_bad_parameter_is_named(parameters, words):
     with pytest.raises(ValueError, match=words):
         ManifoldClassifier(**parameters).fit(X, Y)
-
-
-@pytest.mark.parametrize("module", [classifier, regressor, trainer])
-def test_the_example_in_the_docstring_is_true(module):
-    outcome = doctest.testmod(module, extraglobs={"np": np, "Classification": Classification})
-    assert outcome.attempted and not outcome.failed
 
 
 @pytest.mark.parametrize("name", ["y", "groups"])

@@ -1,13 +1,10 @@
-"""Every layer follows torch's conventions, and has an example that runs."""
-
-import doctest
+"""Every layer follows torch's conventions."""
 
 import pytest
 import torch
 from library.points import points
 from torch import nn
 
-from manifoldnorm import models
 from manifoldnorm.models import SPD, ManifoldDomainNorm, Sphere, layers
 
 WITH_STATE = {
@@ -62,12 +59,3 @@ def test_a_domain_norm_without_running_statistics_measures_every_batch():
     in_training = norm(x, domain)
     assert not len(norm.domains)
     torch.testing.assert_close(norm.eval()(x, domain), in_training)
-
-
-@pytest.mark.parametrize("name", layers.__all__)
-def test_the_docstrings_example_runs(name):
-    scope = {"torch": torch, **vars(models)}
-    example = doctest.DocTestParser().get_doctest(scope[name].__doc__, scope, name, None, 0)
-    outcome = doctest.DocTestRunner().run(example)
-    assert outcome.attempted
-    assert not outcome.failed

@@ -1,18 +1,15 @@
-"""Five geometries under torch's tools, on recordings, and in their docstrings."""
+"""Five geometries under torch's tools, on recordings, and in the manual."""
 
 import copy
-import doctest
 import pickle
 import re
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 import torch
 from library.points import assert_close, points, randomised, value_and_gradients
 
-from manifoldnorm import models
-from manifoldnorm.models import SPD, ManifoldBatchNorm, Sphere, geometry
+from manifoldnorm.models import SPD, ManifoldBatchNorm, Sphere
 from manifoldnorm.models.geometry import Correlation, Grassmann, Hyperbolic, Product, SPDLogCholesky
 from manifoldnorm.models.linalg import use_backend
 from manifoldnorm.models.linalg.engine.replay import call
@@ -62,12 +59,6 @@ def test_torch_compile_takes_those_that_decide_in_python(m):
     found = (value_and_gradients(function, u) for function in (compiled, m.exp_origin))
     for ours, theirs in zip(*found, strict=True):
         assert_close(ours, theirs, 1e-12)
-
-
-@pytest.mark.parametrize("name", geometry.__all__)
-def test_the_examples_run(name):
-    module = import_module(getattr(geometry, name).__module__)
-    assert not doctest.testmod(module, extraglobs=vars(models) | {"torch": torch}).failed
 
 
 def test_the_manuals_example_runs():

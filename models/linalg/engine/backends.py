@@ -42,6 +42,13 @@ def use_backend(name: str) -> Iterator[None]:
             torch otherwise. ``"plain"`` always takes torch, and ``"numba"`` the kernels on the CPU
             at any size. ``"triton"`` is ``"auto"`` on CUDA, and Triton's interpreter, if that is
             switched on, elsewhere.
+
+    Examples:
+        >>> x = SPD(3).sample(torch.eye(3), 0.3, 100)
+        >>> with use_backend("plain"):
+        ...     in_torch = logm(x)
+        >>> torch.allclose(logm(x), in_torch, atol=1e-5)
+        True
     """
     _chosen.append(_checked(name))
     try:

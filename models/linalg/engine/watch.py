@@ -13,12 +13,23 @@ _watchers: list[set[str]] = []
 
 
 class ConvergenceWarning(RuntimeWarning):
-    """The Karcher iteration stopped before it had found the mean."""
+    """The Karcher iteration stopped before it had found the mean.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        ...     mean = SPD(3).mean(SPD(3).sample(torch.eye(3), 1.0, 50))  # converged, or it raises
+    """
 
 
 @contextmanager
 def reporting_later() -> Iterator[None]:
-    """Holds back the `ConvergenceWarning` of kernels until the end, so that they never wait."""
+    """Holds back the `ConvergenceWarning` of kernels until the end, so that they never wait.
+
+    Examples:
+        >>> with reporting_later():
+        ...     means = [SPD(3).mean(x) for x in SPD(3).sample(torch.eye(3), 0.3, 4, 50)]
+    """
     _deferring.append(None)
     try:
         yield

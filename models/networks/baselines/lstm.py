@@ -17,6 +17,11 @@ class LSTM(nn.Module):
         task: Clips.
         frames: As in `FrameFeatures`, like `channels` and `kernel_size`.
         units: The size of the state.
+
+    Examples:
+        >>> network = LSTM(Task("clips", (20, 32, 32), num_classes=3))
+        >>> network(torch.randint(256, (2, 20, 32, 32))).shape
+        torch.Size([2, 3])
     """
 
     def __init__(

@@ -30,6 +30,11 @@ class ManifoldDCNN(nn.Module):
         kernel_size: Of the dilated convolutions.
         dropout: Before the linear layer.
         front_end: How clips become matrices.
+
+    Examples:
+        >>> network = ManifoldDCNN(Task("clips", (20, 32, 32), num_classes=3))
+        >>> network(torch.randint(256, (2, 20, 32, 32))).shape
+        torch.Size([2, 3])
     """
 
     def __init__(

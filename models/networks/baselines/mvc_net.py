@@ -12,7 +12,13 @@ from .tangent_conv import TangentConv1d
 
 
 class MVCNet(ManifoldNet):
-    """`ManifoldNet` on clips, with `TangentConv1d` in place of each weighted mean."""
+    """`ManifoldNet` on clips, with `TangentConv1d` in place of each weighted mean.
+
+    Examples:
+        >>> network = MVCNet(Task("clips", (20, 32, 32), num_classes=3))
+        >>> network(torch.randint(256, (2, 20, 32, 32))).shape
+        torch.Size([2, 3])
+    """
 
     def __init__(
         self,

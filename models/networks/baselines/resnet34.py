@@ -16,6 +16,11 @@ class ResNet34(nn.Module):
 
     Shape:
         ``(N, C, X, Y, Z, *point)`` to ``(N, num_classes)``.
+
+    Examples:
+        >>> network = ResNet34(Task("spd", (1, 8, 8, 8, 3, 3), num_classes=2))
+        >>> network(SPD(3).sample(torch.eye(3), 0.3, 2, 1, 8, 8, 8)).shape
+        torch.Size([2, 2])
     """
 
     origin: Tensor

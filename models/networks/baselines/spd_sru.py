@@ -30,6 +30,11 @@ class SPDSRU(nn.Module):
             paper, or the output's own lower triangle, as in the code.
         scales: Of the moving averages.
         front_end: How clips become matrices.
+
+    Examples:
+        >>> network = SPDSRU(Task("clips", (20, 32, 32), num_classes=3))
+        >>> network(torch.randint(256, (2, 20, 32, 32))).shape
+        torch.Size([2, 3])
     """
 
     def __init__(

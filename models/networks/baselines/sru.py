@@ -20,6 +20,11 @@ class SRU(nn.Module):
         units: The size of each unit's output.
         layers: The number of units.
         scales: Of their moving averages.
+
+    Examples:
+        >>> network = SRU(Task("clips", (20, 32, 32), num_classes=3))
+        >>> network(torch.randint(256, (2, 20, 32, 32))).shape
+        torch.Size([2, 3])
     """
 
     def __init__(

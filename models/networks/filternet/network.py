@@ -42,6 +42,11 @@ class FilterNet(nn.Module):
     Attributes:
         pace: The weight of the tangent features. `initialise` turns it down where only evoked
             responses tell the classes apart, as they would then add nothing but noise.
+
+    Examples:
+        >>> network = FilterNet(Task("signals", (8, 250), 2, sfreq=125), norm=NormSpec("bn"))
+        >>> network(torch.randn(16, 8, 250)).shape
+        torch.Size([16, 2])
     """
 
     pace: Tensor

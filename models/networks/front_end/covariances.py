@@ -32,6 +32,12 @@ class FrontEnd:
         pooled: Whether to pad the convolution, and add batch norm and 2 x 2 max pooling.
         with_mean: Whether to embed the channels' means in one more row and column.
         shrinkage: The share of the mean eigenvalue that is added to each.
+
+    Examples:
+        >>> front_end = FrontEnd(channels=4, with_mean=True)  # 5 x 5 matrices
+        >>> network = ManifoldNet(Task("clips", (20, 32, 32), 2), front_end=front_end)
+        >>> network(torch.randint(256, (8, 20, 32, 32))).shape
+        torch.Size([8, 2])
     """
 
     frames: int = 1

@@ -13,6 +13,12 @@ class MDM(Classical):
     """pyRiemann's `MDM`, with the squared distances to a class's means summed over the bands.
 
     Those distances are its features. `Classical` has the arguments.
+
+    Examples:
+        >>> X, y = np.random.default_rng(0).normal(size=(40, 4, 200)), np.arange(40) % 2
+        >>> X[y == 1, 0] *= 2
+        >>> ManifoldClassifier(model="mdm").fit(X[:30], y[:30]).score(X[30:], y[30:])
+        1.0
     """
 
     def _shapes(self, count: int, size: int) -> tuple[tuple[int, ...], int]:

@@ -54,6 +54,12 @@ class Classical(nn.Module, ABC):
 
     Attributes:
         means: ``(..., bands, n, n)``, which the features are relative to.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(20, 4, 50))
+        >>> network = ManifoldClassifier(model="mdm").fit(X, [0, 1] * 10).model_.network
+        >>> next(m for m in network.modules() if isinstance(m, Classical)).means.shape
+        torch.Size([2, 1, 4, 4])
     """
 
     means: Tensor

@@ -29,6 +29,12 @@ class Tangent(Classical):
 
     Attributes:
         penalty: The chosen one.
+
+    Examples:
+        >>> X, y = np.random.default_rng(0).normal(size=(40, 4, 200)), np.arange(40) % 2
+        >>> X[y == 1, 0] *= 2
+        >>> ManifoldClassifier(model="tangent").fit(X[:30], y[:30]).score(X[30:], y[30:])
+        1.0
     """
 
     penalty: Tensor
