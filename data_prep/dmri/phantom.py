@@ -24,10 +24,12 @@ from .summary import distribution
 
 POPULATION = Population()
 CLASS_NAMES = ("narrow", "wide")
-SPOT = "spot"  # as a region: the only place where the classes differ
+# Regions by name: the only place where the classes differ, and that with the voxels around it.
+SPOT, AROUND = "spot", "around"
 
 _SPOT_IMAGE = (22, 20, 18)
 _SPOT_VOXELS = np.s_[3:7, 3:8, 10:14]  # as stored: right of the central 8³, and behind and above
+_REACH = {SPOT: 0, AROUND: 2}
 _SIZE = 8
 _MARGIN = 1  # voxels of background on each side of the region
 _MOST_VOXELS = 130**3  # a subject is simulated in memory, at 1,152 bytes a voxel
@@ -50,7 +52,8 @@ def phantom(
         target: ``"number"`` makes the crossing angle the target, in place of the class.
         spot: Confines the difference to `spot_mask`, in an image of that shape. Otherwise the
             image is just larger than the sample.
-        **options: The settings of `Preprocessing`. The region may also be ``"spot"``.
+        **options: The settings of `Preprocessing`. The region may also be ``"spot"`` or
+            ``"around"``.
     """
     if "convention" in options:
         raise UserError("data.convention is not a setting of the phantom")
@@ -79,11 +82,13 @@ def phantom(
     )
 
 
-def spot_mask() -> np.ndarray:
-    """Where the classes differ under ``spot``, on the scans' own grid."""
-    mask = np.zeros(_SPOT_IMAGE, bool)
-    mask[_SPOT_VOXELS] = True
-    return mask
+def spot_mask(reach: int = 0) -> np.ndarray:
+    """Where the classes differ under ``spot``, on the scans' own grid, and `reach` voxels on."""
+    gaps = (
+        np.maximum(span.start - index, index + 1 - span.stop).clip(min=0)
+        for index, span in zip(np.indices(_SPOT_IMAGE), _SPOT_VOXELS, strict=True)
+    )
+    return np.linalg.norm(list(gaps), axis=0) <= reach
 
 
 def write_phantom(
@@ -91,15 +96,15 @@ def write_phantom(
 ) -> Path:
     """Writes the cohort's scans under `root` in HCP's layout, and returns their subject table.
 
-    Under `spot`, its mask is ``spot.nii.gz`` beside the table.
+    Under `spot`, its regions are ``spot.nii.gz`` and ``around.nii.gz`` beside the table.
     """
     rows = ["Subject,Crossing,Angle"]
     shape = image_shape(Preprocessing(size=(size, size, size)), spot)
     for index in range(2 * per_class):
         _, angle = write_scan(root, index, seed, shape, spot)
         rows.append(f"{_name(index)},{CLASS_NAMES[index % 2]},{angle:.2f}")
-    if spot:
-        _write_spot(root)
+    for name in _REACH if spot else ():
+        _write_region(root, name)
     write_text(root / "subjects.csv", "\n".join(rows) + "\n")
     return root / "subjects.csv"
 
@@ -125,7 +130,8 @@ def _maker(options: dict[str, Any], spot: bool) -> Subjects:
     region = options.get("region")
     if region and (not spot or SUBJECT in str(region)):
         raise UserError("data.region on the phantom needs data.spot=true, and one for all subjects")
-    own = {SPOT: spot_mask()[_SPOT_VOXELS].shape, BRAIN: np.subtract(_SPOT_IMAGE, 2 * _MARGIN)}
+    own = {BRAIN: np.subtract(_SPOT_IMAGE, 2 * _MARGIN)}
+    own |= {name: np.ptp(np.argwhere(spot_mask(n)), axis=0) + 1 for name, n in _REACH.items()}
     if options.get("size") == "auto" and not region:
         options["size"] = _SIZE
     maker = Subjects(options)
@@ -137,11 +143,11 @@ def _maker(options: dict[str, Any], spot: bool) -> Subjects:
     return maker
 
 
-def _write_spot(root: Path) -> Path:
+def _write_region(root: Path, name: str) -> str:
     from .simulation import save_image
 
-    save_image(root / "spot.nii.gz", spot_mask().astype(np.uint8))
-    return root / "spot.nii.gz"
+    save_image(path := root / f"{name}.nii.gz", spot_mask(_REACH[name]).astype(np.uint8))
+    return str(path)
 
 
 def _angles(count: int, seed: int) -> np.ndarray:
@@ -159,7 +165,7 @@ def _write(index: int, seed: int, spot: bool, maker: Subjects, out: PartWriter) 
     region, shape = maker.settings.region, image_shape(maker.settings, spot)
     with TemporaryDirectory(prefix="mnorm-phantom-") as folder:
         scan, angle = write_scan(Path(folder), index, seed, shape, spot)
-        region = str(_write_spot(Path(folder))) if region == SPOT else region
+        region = _write_region(Path(folder), region) if region in _REACH else region
         maker.write(with_region(scan, region), out)
     out.notes["angle"] = round(angle, 2)
 

@@ -3,6 +3,7 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from scipy.ndimage import distance_transform_edt
 from scipy.stats import rice
 
 from manifoldnorm.data_prep import prepare
@@ -64,6 +65,12 @@ def test_the_spot_is_its_mask_and_lies_beyond_the_central_cube(tmp_path):
     for tensors, part in zip(direct.read([0, 1]), direct.manifest.parts, strict=True):
         _, across, along = np.linalg.eigvalsh(tensors.mean(axis=(0, 1, 2, 3)))
         assert (along / across > 1.8) == (part.notes["angle"] < 65)
+
+    around = prepare(phantom(per_class=1, spot=True, **options | {"region": "around"}), tmp_path)
+    kept = Location.of(around.manifest, "phantom00001").to_scan(
+        around.read([1])[0, 0, ..., 0, 0] > 0
+    )
+    np.testing.assert_array_equal(kept, distance_transform_edt(~spot_mask()) <= 2)
 
     central = prepare(hcp(table.parent, table, label="Crossing", size=8), tmp_path)
     assert not Location.of(central.manifest, "phantom00001").from_scan(spot_mask()).any()
