@@ -1,14 +1,15 @@
 # @package _global_
-# ManifoldNet of 3, 6 and 12 layers, with and without a norm
-model: # every layer keeps the clip's length, so that any number of them fits
-  stride: 1
-  padding: 1
-  tuned: # twelve such layers cost eight times the usual three
-    clips: {epochs: 10, batch_size: 25}
+# Plain and residual networks of 12 layers, with and without a norm, at three learning rates
+folds: 5
+model:
+  depth: 12
+  tuned: # the two networks differ only in the residual connections
+    clips: {channels: [4], padding: 1, epochs: 10, batch_size: 25}
 
 hydra:
   sweeper:
     params:
-      model: manifoldnet-gn,manifoldnet-bn,manifoldnet
-      model.channels: "[4,4,4],[4,4,4,4,4,4],[4,4,4,4,4,4,4,4,4,4,4,4]"
-      fold: range(10)
+      model: manifold-resnet,manifoldnet
+      norm: gn,bn,none
+      trainer.lr: 0.02,0.1,0.5
+      fold: range(5)

@@ -1,6 +1,7 @@
 # ManifoldNet: weighted-mean convolutions, with any norm between them
 _target_: manifoldnorm.models.networks.ManifoldNet
 channels: ${.tuned.${kind}.channels}
+depth: null # convolutions in all; by default one for each entry of channels
 kernel_size: ${.tuned.${kind}.kernel_size}
 stride: ${.tuned.${kind}.stride}
 padding: ${.tuned.${kind}.padding}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from manifoldnorm.errors import UserError
 
 from ..config.plan import plan_of
-from ..config.request import by_key, key_of
+from ..config.request import by_key, key_of, without
 from ..sweeps.conditions import Condition, grid
 from .budgets import Budget
 
@@ -14,6 +14,15 @@ _NO_HCP = (
     "Adult study's preprocessed 3T diffusion packages and subject table, and add data.root=FOLDER "
     "data.labels=TABLE.csv; or add data=phantom for a simulated cohort, which says nothing of HCP"
 )
+
+_RESNET = "manifold-resnet"
+# The residual networks that an experiment has beside its grid, as overrides of that.
+_FURTHER = {
+    "depth": [
+        "norm=gn,bn trainer.lr=0.02 model.depth=48",
+        "norm=gn,bn trainer.lr=0.02 model.depth=100 manifold=spd-le",
+    ],
+}
 
 
 def plan_experiment(name: str, budget: Budget, overrides: list[str]) -> list[Condition]:
@@ -29,7 +38,12 @@ def plan_experiment(name: str, budget: Budget, overrides: list[str]) -> list[Con
         grids = [([], general), (["data=spd", "fold=range(5)", *folds], overrides)]
     else:
         grids = [(folds, overrides)]
-    return [each for preset, own in grids for each in _conditions(name, budget, preset, own)]
+    if _RESNET in typed.get("model", _RESNET).split(","):
+        own = [*without(overrides, "model"), f"model={_RESNET}"]
+        grids += [([*row.split(), *folds], own) for row in _FURTHER.get(name, [])]
+    planned = [each for preset, own in grids for each in _conditions(name, budget, preset, own)]
+    # What was typed can make the further rows repeat the first.
+    return [*{(str(each.plan.settings), each.plan.model): each for each in planned}.values()]
 
 
 def _conditions(

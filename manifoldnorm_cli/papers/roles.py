@@ -5,6 +5,7 @@ from .printed import MEANS, TABLE_1, TABLE_2, TASKS
 
 _ROWS = TABLE_1 | TABLE_2
 LABELS = {name: row.label for name, row in _ROWS.items()} | MEANS
+_FAMILIES = {"manifoldnet": "ManifoldNet", "manifold-resnet": "ManifoldResNet"}
 
 
 def role(record: RunRecord) -> str | None:
@@ -32,3 +33,13 @@ def data_in_words(data: DataRecord) -> str:
 def model_name(record: RunRecord) -> str:
     """The papers' name for a run's row, or else the model's own."""
     return LABELS.get(role(record) or record.model, record.model)
+
+
+def name_with_depth(record: RunRecord) -> str:
+    """A ManifoldNet's name, plain or residual, with its metric, norm and number of layers."""
+    layers = record.settings.get("model.depth") or len(record.settings.get("model.channels", []))
+    if record.model not in _FAMILIES:
+        return f"{model_name(record)}, {layers} layers"
+    metric = "LE" if record.manifold == "spd-le" else ""
+    norm = "" if record.norm == "none" else f"-{record.norm.upper()}"
+    return f"{_FAMILIES[record.model]}{metric}{norm}, {layers} layers"

@@ -9,7 +9,7 @@ from ..reporting.table import Cell, Row, Score, Table
 from ..runs.records import DataRecord, RunRecord
 from . import printed
 from .eeg_sets import MAMEM_NOTE, MAMEM_PUBLISHED
-from .roles import LABELS, model_name, role
+from .roles import LABELS, model_name, name_with_depth, role
 
 ROSTER = Roster(role, LABELS, experiments=("table1", "table2", "armagnac"))
 _CLIP_SETTINGS = {f"data.{key}": value for key, value in printed.CLIP_SETTINGS.items()}
@@ -70,13 +70,21 @@ def mamem(plain: TableSpec) -> TableSpec:
 
 
 def depth(plain: TableSpec) -> TableSpec:
-    """Networks by their number of layers, with their gradients."""
+    """Networks by their number of layers and their learning rate, with their gradients."""
+
+    def name(record: RunRecord) -> str:
+        rate = (
+            f", rate {record.settings['trainer.lr']:g}" if "trainer.lr" in record.settings else ""
+        )
+        return f"{name_with_depth(record)}{rate}"
+
     return replace(
         plain,
         title=f"Depth: {plain.title}",
         per_sample=False,
-        name=lambda r: f"{model_name(r)}, {len(r.settings.get('model.channels', []))} layers",
-        named=["model.channels"],
+        roster=Roster(),
+        name=name,
+        named=["model.channels", "model.depth", "norm.kind", "manifold.name", "trainer.lr"],
         brief=True,
         metrics={"Gradient norm": ("grad_norm", median), "Largest": ("grad_norm", max)},
         notes=["An epoch's gradient norm is its steps' mean; a run's is its epochs' median."],

@@ -5,6 +5,7 @@ from .baselines.classical import MDM, Classical, Tangent
 from .connectomenet import ConnectomeNet
 from .filternet import FilterNet
 from .front_end import FrontEnd
+from .manifold_resnet import ManifoldResNet
 from .manifoldnet import ManifoldNet
 from .norm_spec import NormSpec
 from .spdnet import SPDNet
@@ -26,6 +27,7 @@ __all__ = [
     "MVCNet",
     "ManifoldDCNN",
     "ManifoldNet",
+    "ManifoldResNet",
     "NormSpec",
     "ResNet34",
     "SPDNet",

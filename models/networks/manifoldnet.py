@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from torch import Tensor, nn
 
@@ -41,8 +42,11 @@ class ManifoldNet(nn.Module):
         task: Clips, or fields of points with one to three spatial axes.
         manifold: The registered name of every layer's geometry.
         norm: What follows each convolution but the last.
-        channels: Each convolution's output channels.
-        kernel_size: Of every convolution, like `stride` and `padding`.
+        channels: Each stage's. A stage is one convolution, unless `depth` asks for more.
+        depth: The number of convolutions in all. Those beyond the stages' first keep their input's
+            shape, and are dealt out to the stages in turn.
+        kernel_size: Of every convolution.
+        stride: Of each stage's first convolution, like `padding`.
         conv_mean: The estimator that the convolutions use.
         front_end: How clips become matrices.
 
@@ -59,6 +63,7 @@ class ManifoldNet(nn.Module):
         manifold: str = "spd",
         norm: NormSpec = _NO_NORM,
         channels: Sequence[int] = (4, 8, 16),
+        depth: int | None = None,
         kernel_size: int = 3,
         stride: int = 2,
         padding: int = 0,
@@ -81,16 +86,22 @@ class ManifoldNet(nn.Module):
                 "ManifoldNet needs one convolution or more, and samples with 1 to 3 spatial axes; "
                 f"got channels={list(channels)} and the shape {task.shape}"
             )
-
-        self.body = nn.Sequential()
-        for depth, out_channels in enumerate(channels):
-            if depth:
-                self.body.extend([norm.build(space, width), TangentReLU(space)])
-            conv = _CONVOLUTIONS[len(spatial)](
-                space, width, out_channels, kernel_size, stride, padding=padding, mean=conv_mean
+        further = 0 if depth is None else depth - len(channels)
+        if further < 0:
+            raise ValueError(
+                f"depth={depth} is too few convolutions for the stages of channels={list(channels)}"
             )
-            self.body.append(conv)
-            width, spatial = out_channels, conv.output_size(spatial)
+
+        conv = partial(_CONVOLUTIONS[len(spatial)], space, kernel_size=kernel_size, mean=conv_mean)
+        self.body = nn.Sequential()
+        for stage, out_channels in enumerate(channels):
+            if stage:
+                self.body.extend([norm.build(space, width), TangentReLU(space)])
+            self.body.append(first := conv(width, out_channels, stride=stride, padding=padding))
+            width, spatial = out_channels, first.output_size(spatial)
+            for _ in range(stage, further, len(channels)):
+                same = conv(width, width, padding="same")
+                self.body.append(nn.Sequential(norm.build(space, width), TangentReLU(space), same))
         features = width * math.prod(spatial)
         self.head = nn.Sequential(
             ManifoldFC(space),
@@ -103,7 +114,10 @@ class ManifoldNet(nn.Module):
     @property
     def capturable(self) -> bool:
         """Whether no layer decides anything in Python. A subclass has to say so itself."""
-        return {type(layer) for layer in self.modules()} - _CAPTURABLE == {ManifoldNet}
+        return self._unknown_layers() == {ManifoldNet}
+
+    def _unknown_layers(self) -> set[type]:
+        return {type(layer) for layer in self.modules()} - _CAPTURABLE
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``."""

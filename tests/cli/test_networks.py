@@ -32,6 +32,7 @@ PRESETS = [name for name in choices("model") if name.startswith("manifoldnet-")]
     "choice",
     [f"model={name}" for name in PRESETS]
     + [f"model=manifoldnet norm={norm}" for norm in ("none", "ln", "in", "le-bn")]
+    + ["model=manifold-resnet model.depth=3 model.checkpoint=true norm=bn"]
     + ["manifold=spd-le norm.mean=recursive model.front_end.frames=5 model.front_end.channels=10"],
 )
 def test_it_resumes_bit_for_bit(mnorm, choice):

@@ -96,6 +96,16 @@ def test_the_two_further_experiments(mnorm, monkeypatch, name, runs, row):
     assert all(lines(folder / "metrics.jsonl")[0]["grad_norm"] > 0 for folder in run_folders())
 
 
+def test_depth_adds_its_deepest_networks_unless_what_is_typed_rules_them_out():
+    def depths(*typed):
+        conditions = plan("depth", "cpu", "norm=bn", "trainer.lr=0.02", *typed)
+        return [condition.plan.settings.model["depth"] for condition in conditions]
+
+    assert depths() == [12, 12, 48, 100]
+    assert depths("model=manifoldnet") == [12]
+    assert depths("model.depth=6", "manifold=spd-le") == [6, 6]
+
+
 def test_the_plan_alone_writes_nothing(mnorm):
     assert "3 runs" in mnorm(*TINY, "--plan").out
     assert not list(Path().iterdir())

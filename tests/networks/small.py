@@ -38,6 +38,7 @@ NETWORKS = {
     "manifoldnet, clips": (_manifoldnet, CLIPS),
     "manifoldnet, tensors": (partial(_manifoldnet, stride=1), TENSORS),
     "manifoldnet, odfs": (partial(_manifoldnet, stride=1, manifold="sphere"), ODFS),
+    "manifold-resnet": (partial(networks.ManifoldResNet, depth=3, norm=BN), CLIPS),
     "spdnet": (partial(networks.SPDNet, norm=NormSpec("armagnac")), MATRICES),
     "tsmnet": (partial(_tsmnet, norm=BN), SIGNALS),
     "tsmnet, domains": (by_domain(_tsmnet), SIGNALS),
