@@ -1,5 +1,5 @@
 # @package _global_
-# Plain and residual networks of 12 layers, with and without a norm, at three learning rates
+# 12 layers with and without a norm, at three rates. `mnorm reproduce depth` adds residual networks
 folds: 5
 model:
   depth: 12
@@ -9,7 +9,6 @@ model:
 hydra:
   sweeper:
     params:
-      model: manifold-resnet,manifoldnet
-      norm: gn,bn,none
+      model: manifoldnet-gn,manifoldnet-bn,manifoldnet
       trainer.lr: 0.02,0.1,0.5
       fold: range(5)

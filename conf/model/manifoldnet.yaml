@@ -6,6 +6,7 @@ kernel_size: ${.tuned.${kind}.kernel_size}
 stride: ${.tuned.${kind}.stride}
 padding: ${.tuned.${kind}.padding}
 conv_mean: recursive
+head: distances # or tangent, which also sees where a sample lies
 front_end: {frames: 1, channels: 8, kernel_size: 5, stride: 3} # from clips to SPD matrices
 
 # For each kind of data: the sizes above, and any key of trainer/default.yaml.

@@ -19,8 +19,13 @@ _RESNET = "manifold-resnet"
 # The residual networks that an experiment has beside its grid, as overrides of that.
 _FURTHER = {
     "depth": [
+        "norm=gn,bn,none",
         "norm=gn,bn trainer.lr=0.02 model.depth=48",
         "norm=gn,bn trainer.lr=0.02 model.depth=100 manifold=spd-le",
+    ],
+    "jitter": [
+        "data.jitter=0.15 model.depth=1,12 model.front_end.frames=4 model.head=tangent "
+        "manifold=spd-le norm=bn norm.share=channel trainer.epochs=30 trainer.batch_size=50"
     ],
 }
 

@@ -73,10 +73,8 @@ def depth(plain: TableSpec) -> TableSpec:
     """Networks by their number of layers and their learning rate, with their gradients."""
 
     def name(record: RunRecord) -> str:
-        rate = (
-            f", rate {record.settings['trainer.lr']:g}" if "trainer.lr" in record.settings else ""
-        )
-        return f"{name_with_depth(record)}{rate}"
+        rate = record.settings.get("trainer.lr")
+        return name_with_depth(record) + (f", rate {rate:g}" if rate else "")
 
     return replace(
         plain,
@@ -96,10 +94,12 @@ def jitter(tasks: Iterable[str]) -> TableSpec:
 
     def name(record: RunRecord) -> str:
         share = record.dataset.settings.get("jitter")
-        return f"{model_name(record)}, {f'speed ±{share:.0%}' if share else 'one speed'}"
+        model = name_with_depth if record.settings.get("model.depth") else model_name
+        return f"{model(record)}, {f'speed ±{share:.0%}' if share else 'one speed'}"
 
     headings = {task: printed.TASKS.get(task, task) for task in tasks}
-    return replace(_of_clips("Speed jitter", headings, ROSTER), name=name, named=["data.jitter"])
+    named = ["data.jitter", "model.depth"]
+    return replace(_of_clips("Speed jitter", headings, ROSTER), name=name, named=named)
 
 
 def _of_clips(title: str, tasks: Mapping[str, str], roster: Roster) -> TableSpec:

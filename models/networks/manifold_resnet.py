@@ -6,7 +6,7 @@ from torch import nn
 
 from ..layers import ManifoldResidual
 from .front_end import FrontEnd
-from .manifoldnet import ManifoldNet
+from .manifoldnet import Head, ManifoldNet
 from .norm_spec import NormSpec
 from .task import Task
 
@@ -41,6 +41,7 @@ class ManifoldResNet(ManifoldNet):
         stride: int = 2,
         padding: int = 1,
         conv_mean: str = "recursive",
+        head: Head = "distances",
         front_end: FrontEnd = FrontEnd(),  # noqa: B008, RUF100 (frozen)
         checkpoint: bool = False,
     ) -> None:
@@ -54,6 +55,7 @@ class ManifoldResNet(ManifoldNet):
             stride=stride,
             padding=padding,
             conv_mean=conv_mean,
+            head=head,
             front_end=front_end,
         )
         for index, layer in enumerate(self.body):

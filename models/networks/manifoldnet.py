@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
 from torch import Tensor, nn
 
@@ -21,22 +22,25 @@ from ..layers import (
 )
 from ..layers.torch_batch_norm import StandIn
 from .front_end import FrameCovariances, FrontEnd
+from .mean_tangents import MeanTangents
 from .norm_spec import NormSpec
 from .task import Task
 
+Head = Literal["distances", "tangent"]
 _CONVOLUTIONS = {1: ManifoldConv1d, 2: ManifoldConv2d, 3: ManifoldConv3d}
 _NO_NORM, _ONE_FRAME = NormSpec(), FrontEnd()
 _CAPTURABLE = {
     *_CONVOLUTIONS.values(),
     *(ManifoldBatchNorm, ManifoldGroupNorm, ManifoldInstanceNorm, ManifoldLayerNorm, StandIn),
-    *(FrameCovariances, ManifoldFC, TangentReLU, nn.Conv2d, nn.Identity, nn.Linear, nn.Sequential),
+    *(FrameCovariances, ManifoldFC, MeanTangents, TangentReLU),
+    *(nn.Conv2d, nn.Identity, nn.Linear, nn.Sequential),
 }
 
 
 class ManifoldNet(nn.Module):
-    """Weighted-mean convolutions with a norm and a tReLU between them, and an invariant head.
+    """Weighted-mean convolutions with a norm and a tReLU between them, and a linear head.
 
-    The head standardises the distances to the sample's mean, without parameters, and is linear.
+    The head standardises its features, without parameters.
 
     Args:
         task: Clips, or fields of points with one to three spatial axes.
@@ -48,6 +52,8 @@ class ManifoldNet(nn.Module):
         kernel_size: Of every convolution.
         stride: Of each stage's first convolution, like `padding`.
         conv_mean: The estimator that the convolutions use.
+        head: Its features: the ``"distances"`` of a sample's points to their mean, which no
+            isometry changes, or each channel's mean ``"tangent"`` after one more norm and tReLU.
         front_end: How clips become matrices.
 
     Examples:
@@ -68,6 +74,7 @@ class ManifoldNet(nn.Module):
         stride: int = 2,
         padding: int = 0,
         conv_mean: str = "recursive",
+        head: Head = "distances",
         front_end: FrontEnd = _ONE_FRAME,
     ) -> None:
         super().__init__()
@@ -102,9 +109,16 @@ class ManifoldNet(nn.Module):
             for _ in range(stage, further, len(channels)):
                 same = conv(width, width, padding="same")
                 self.body.append(nn.Sequential(norm.build(space, width), TangentReLU(space), same))
-        features = width * math.prod(spatial)
+        reader: type[nn.Module]
+        if head == "distances":
+            reader, features = ManifoldFC, width * math.prod(spatial)
+        elif head == "tangent":
+            self.body.extend([norm.build(space, width), TangentReLU(space)])
+            reader, features = MeanTangents, width * space.dim
+        else:
+            raise ValueError(f"head must be distances or tangent, got {head!r}")
         self.head = nn.Sequential(
-            ManifoldFC(space),
+            reader(space),
             ManifoldBatchNorm(
                 Euclidean(), features, scale=False, bias=False, normalize_variance=True
             ),

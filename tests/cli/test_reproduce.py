@@ -98,12 +98,12 @@ def test_the_two_further_experiments(mnorm, monkeypatch, name, runs, row):
 
 def test_depth_adds_its_deepest_networks_unless_what_is_typed_rules_them_out():
     def depths(*typed):
-        conditions = plan("depth", "cpu", "norm=bn", "trainer.lr=0.02", *typed)
+        conditions = plan("depth", "cpu", "trainer.lr=0.02", *typed)
         return [condition.plan.settings.model["depth"] for condition in conditions]
 
-    assert depths() == [12, 12, 48, 100]
-    assert depths("model=manifoldnet") == [12]
-    assert depths("model.depth=6", "manifold=spd-le") == [6, 6]
+    assert depths() == [12] * 6 + [48] * 2 + [100] * 2
+    assert depths("model=manifoldnet-bn") == [12]
+    assert depths("model=manifold-resnet", "model.depth=6", "manifold=spd-le") == [6] * 3
 
 
 def test_the_plan_alone_writes_nothing(mnorm):

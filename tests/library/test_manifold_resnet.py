@@ -63,6 +63,13 @@ def test_a_hundred_layers_pass_gradients_as_three_do(norm):
     assert 0.2 < first_gradient(100) / first_gradient(3) < 5
 
 
+@pytest.mark.parametrize(("head", "is_invariant"), [("distances", True), ("tangent", False)])
+def test_only_the_tangent_head_sees_where_a_sample_lies(head, is_invariant):
+    network = ManifoldResNet(TENSORS, depth=1, head=head).eval()
+    (x,) = arguments(network, TENSORS, 2, torch.float32)
+    assert torch.allclose(network(2 * x), network(x), atol=1e-4) == is_invariant
+
+
 def test_the_docstrings_example_runs():
     scope = globals() | {"SPD": SPD}
     example = doctest.DocTestParser().get_doctest(ManifoldResNet.__doc__, scope, "", None, 0)
