@@ -3,7 +3,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint docs install
 demo: install
 	$(BIN)/mnorm prepare-data
 	$(BIN)/mnorm train model=manifoldnet-gn $(ARGS)
@@ -13,11 +13,15 @@ demo: install
 test: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
-lint: .venv/.installed-dev
+lint: .venv/.installed-dev docs
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy manifoldnorm
 	$(BIN)/lint-imports --no-cache --no-logo
+
+# The manual and the API reference, in site/. Any warning is an error.
+docs: .venv/.installed-dev
+	$(BIN)/mkdocs build
 
 install: .venv/.installed
 
