@@ -29,6 +29,7 @@ plugins:
           paths: [.]
           options:
             docstring_section_style: list
+            extensions: [scripts/site_signatures.py]
             filters: ["!^_"]
             merge_init_into_class: true
             separate_signature: true

@@ -48,13 +48,13 @@ network = nn.Sequential(
 )
 
 optimizer = torch.optim.Adam(network.parameters(), lr=0.02)  # no parameter is constrained
-for step in range(1, 61):
+for step in range(1, 41):
     x, label = walks(16)
     loss = nn.functional.cross_entropy(network(x), label)
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
-    if step % 20 == 0:
+    if step % 10 == 0:
         print(f"step {step}: loss {loss.item():.3f}")
 
 x, label = walks(200)

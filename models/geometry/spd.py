@@ -22,8 +22,8 @@ class SPD(FusedManifold, MatrixManifold):
 
     Examples:
         >>> x = torch.diag(torch.tensor([3.0, 4.0]).exp())
-        >>> SPD(2).dist(torch.eye(2), x)
-        tensor(5.)
+        >>> round(SPD(2).dist(torch.eye(2), x).item(), 4)
+        5.0
     """
 
     estimators: ClassVar[Mapping[str, Estimator]] = {

@@ -1,6 +1,9 @@
 """Every public name has an entry in the reference, and an example that is true."""
 
+import ast
 import doctest
+import html
+import inspect
 import re
 import subprocess
 import sys
@@ -39,6 +42,7 @@ def named_in(text):
 def public_names():
     """A path for each name."""
     paths = [f"{package}.{name}" for package in PACKAGES for name in import_module(package).__all__]
+    paths.append("manifoldnorm.data_prep.dmri.phantom.spot_mask")  # the manual names it in words
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]:
         paths += named_in(page.read_text("utf-8"))
     found = {}
@@ -72,18 +76,36 @@ def test_the_example_is_true(name, tmp_path, monkeypatch):
     assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed
 
 
-def test_the_site_has_every_name_and_page_and_needs_no_network(tmp_path):
+def test_the_site(tmp_path):
+    """One test, so that it is built once however many workers there are."""
     subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, check=True)
     pages = {path: path.read_text("utf-8") for path in tmp_path.rglob("*.html")}
-    html = "".join(pages.values())
+    site = "".join(pages.values())
 
-    entries = re.findall(r'<h2 id="manifoldnorm[\w.]*\.(\w+)"', html)
-    assert set(PUBLIC) <= set(entries)
-    assert len(entries) == len(set(entries))
+    entries = re.findall(r'<h2 id="manifoldnorm[\w.]*\.(\w+)"(.*?)doc-contents', site, re.DOTALL)
+    names = [name for name, _ in entries]
+    assert not set(PUBLIC) - set(names), "these need an entry in docs/api/"
+    assert len(names) == len(set(names))
 
-    home = pages[tmp_path / "index.html"]
+    shown = {name: arguments_in(heading) for name, heading in entries if name in PUBLIC}
+    real = {
+        name: set(inspect.signature(resolve_name(PUBLIC[name])).parameters)
+        for name in shown
+        if shown[name]
+    }
+    assert {"ManifoldClassifier", "ManifoldConv2d", "Trainer", "logm"} <= set(real)
+    assert {name: shown[name] for name in real} == real
+
     for path in [*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")]:
-        assert f'{path.stem}.html"' in home or path.stem == "index"
+        assert f'{path.stem}.html"' in pages[tmp_path / "index.html"] or path.stem == "index"
     assert 'models.html#manifoldnorm.models.Manifold"' in pages[tmp_path / "new-manifold.html"]
+    assert not re.findall(r'<(?!a )\w+ [^>]*(?:src|href)="(?:https?:)?//[^"]*', site)
 
-    assert not re.findall(r'<(?!a )\w+ [^>]*(?:src|href)="(?:https?:)?//[^"]*', html)
+
+def arguments_in(heading):
+    """The names in the signature under an entry's heading, if it has one."""
+    text = html.unescape(re.sub("<[^>]*>", "", heading.partition("</h2>")[2].rpartition("<")[0]))
+    if not re.match(r"\s*[\w.]+\(", text):
+        return set()
+    tree = ast.parse(f"def entry({text.partition('(')[2].strip()}: ...")
+    return {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
