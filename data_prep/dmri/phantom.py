@@ -83,7 +83,12 @@ def phantom(
 
 
 def spot_mask(reach: int = 0) -> np.ndarray:
-    """Where the classes differ under ``spot``, on the scans' own grid, and `reach` voxels on."""
+    """Where the classes differ under ``spot``, on the scans' own grid, and `reach` voxels on.
+
+    Examples:
+        >>> spot_mask().shape, int(spot_mask().sum())
+        ((22, 20, 18), 80)
+    """
     gaps = (
         np.maximum(span.start - index, index + 1 - span.stop).clip(min=0)
         for index, span in zip(np.indices(_SPOT_IMAGE), _SPOT_VOXELS, strict=True)
@@ -97,6 +102,10 @@ def write_phantom(
     """Writes the cohort's scans under `root` in HCP's layout, and returns their subject table.
 
     Under `spot`, its regions are ``spot.nii.gz`` and ``around.nii.gz`` beside the table.
+
+    Examples:
+        >>> write_phantom(Path("scans"), per_class=1, size=2).read_text().splitlines()[0]
+        'Subject,Crossing,Angle'
     """
     rows = ["Subject,Crossing,Angle"]
     shape = image_shape(Preprocessing(size=(size, size, size)), spot)
