@@ -7,6 +7,7 @@ from .covariance import Covariance
 from .domain_norm import ByDomain, ManifoldDomainNorm, adapting
 from .dropout import ManifoldDropout
 from .head import ManifoldFC, TangentLinear
+from .masked import Masked
 from .pooling import ManifoldAvgPool1d, ManifoldAvgPool2d, ManifoldAvgPool3d
 from .residual import ManifoldResidual
 from .sample_norms import ManifoldGroupNorm, ManifoldInstanceNorm, ManifoldLayerNorm
@@ -34,6 +35,7 @@ __all__ = [
     "ManifoldInstanceNorm",
     "ManifoldLayerNorm",
     "ManifoldResidual",
+    "Masked",
     "ReEig",
     "TangentLinear",
     "TangentReLU",

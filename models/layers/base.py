@@ -13,6 +13,7 @@ from ..geometry.shapes import is_whole
 from ..linalg.engine import common_tensors
 from ..linalg.engine.constants import number
 from ..linalg.engine.replay import replayed
+from .masks import MASKS, Masks
 
 # Past these sizes Python's share of the time is small.
 _MOST_ENTRIES, _LARGEST_POINT = 2**18, 88**2
@@ -29,6 +30,8 @@ class Placement(TypedDict, total=False):
 class ManifoldLayer(nn.Module):
     """A layer that computes in its manifold's chart, in at least float32."""
 
+    is_masked = False  # set by `Masked`, so that other layers never look for a mask
+
     def __init__(self, manifold: Manifold) -> None:
         super().__init__()
         if not isinstance(manifold, Manifold):
@@ -38,6 +41,18 @@ class ManifoldLayer(nn.Module):
     def enter(self, x: Tensor) -> Tensor:
         """The points of `x` in `space`."""
         return self.manifold.to_chart(common_tensors([x])[0])
+
+    @property
+    def masks(self) -> Masks | None:
+        """Those of the pass through the `Masked` network that it is in, if any."""
+        return MASKS.get() if self.is_masked else None
+
+    def mask_of(self, x: Tensor) -> Tensor | None:
+        """Which points of ``(N, C, *spatial, *point)`` count, ``(N, C, *spatial)``, unless all."""
+        if not self.is_masked or (masks := self.masks) is None:
+            return None
+        mask = masks.of(leading := self.manifold.leading_shape(x))
+        return None if mask is None else mask.expand(leading)
 
     def with_channels(self, x: Tensor, channels: int, spatial: int | None = None) -> Tensor:
         """Checks the shape of `x`, and adds the channel axis that a single channel may omit.

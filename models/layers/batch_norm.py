@@ -10,6 +10,7 @@ from ..geometry import SPD, Manifold
 from ..geometry.means import Pool
 from ..linalg.engine.door import is_transformed
 from .base import Placement
+from .masks import MaskedPool
 from .norm import NormOptions
 from .torch_batch_norm import StandIn
 from .tracking import SyncGroup, TrackingNorm
@@ -114,7 +115,7 @@ class ManifoldBatchNorm(TrackingNorm):
             momentum = self._momentum(count.unsqueeze(1) + 1, new)
             old = self.running_statistics.to(new.dtype)
             blended = self.estimator.blend(self.space, old, new, momentum)
-            count += _track(self.running_statistics, new, blended, count > 0)
+            count += _track(self.running_statistics, new, blended, count > 0, pool)
         return mean
 
     def _variance(self, squared_distances: Tensor, pool: Pool | None) -> Tensor:
@@ -124,10 +125,11 @@ class ManifoldBatchNorm(TrackingNorm):
         variance = super()._variance(squared_distances, pool)
         if self.track_running_stats and self.training:
             # As in torch.nn it is unbiased, so a single point gives NaN here and is skipped.
-            new = variance.detach().flatten() / (1 - pool.weights)
+            share = pool.weights if pool.uniform else pool.average(pool.weights, -1).flatten()
+            new = variance.detach().flatten() / (1 - share)
             momentum = self._momentum(self.num_batches_tracked, new)
             blended = torch.lerp(self.running_var.to(new.dtype), new, momentum)
-            self.has_variance |= _track(self.running_var, new, blended, self.has_variance)
+            self.has_variance |= _track(self.running_var, new, blended, self.has_variance, pool)
         return variance
 
     def _momentum(self, batches: Tensor, like: Tensor) -> Tensor | float:
@@ -147,11 +149,13 @@ class ManifoldBatchNorm(TrackingNorm):
                 yield f"{name}.stand_in".lstrip("."), self.stand_in
 
 
-def _track(running: Tensor, new: Tensor, blended: Tensor, seeded: Tensor) -> Tensor:
-    """Updates the channels whose statistics are finite, and returns which those are."""
+def _track(running: Tensor, new: Tensor, blended: Tensor, seeded: Tensor, pool: Pool) -> Tensor:
+    """Updates the channels that have points and finite statistics, and returns which those are."""
     shape = (len(running), *[1] * (running.ndim - 1))
     update = torch.where(seeded.view(shape), blended, new).to(running.dtype)
     valid = (update * 0).reshape(len(running), -1).sum(1) == 0
+    if isinstance(pool, MaskedPool):
+        valid = valid & ~pool.is_empty.flatten()
     try:
         running.copy_(torch.where(valid.view(shape), update, running))
     except RuntimeError as error:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from ..geometry import Manifold
 from ..geometry.means import Pool
 from .domain_sets import DomainSets, checked_domains
+from .masks import within
 from .norm import NormOptions
 from .tracking import TrackingNorm
 
@@ -111,7 +112,13 @@ class ManifoldDomainNorm(TrackingNorm):
         if (weight := self._weight(known, sets.counts.to(points.dtype))) is None:
             (points,) = self.replay(ManifoldDomainNorm._as_known, points, mean, variance)
             return sets.scatter(points).reshape(x.shape)
-        inputs = points, sets.weights(points), weight.view(-1, 1, 1, 1), mean, variance
+        shares = sets.weights(points)
+        if (mask := self.mask_of(x)) is not None:
+            inside = self._sets(
+                sets.gather(mask.reshape(*mask.shape[:2], 1, mask.shape[2:].numel()))
+            )
+            shares = within(self._pool_of(shares), inside).weights
+        inputs = points, shares, weight.view(-1, 1, 1, 1), mean, variance
         points, mean, variance = self.replay(ManifoldDomainNorm._mixed, *inputs)
         if (self.training and self.track_running_stats) or self._keeping:
             self._keep(known, sets.counts, mean.detach()[:, :, 0, 0], variance.detach())
@@ -185,8 +192,7 @@ class ManifoldDomainNorm(TrackingNorm):
 
         The samples, each by its `shares`, count by `weight`, and the `old` rows by the rest.
         """
-        space = self.space
-        pool = Pool(shares, space.set_axis, False, self._group if self.training else None)
+        space, pool = self.space, self._pool_of(shares)
         measured = self._mean(points, pool)
         # A row of no weight may be far from the samples, or on a sphere opposite them.
         old = torch.where(space.per_point(weight == 1), measured.detach(), old)
@@ -195,6 +201,9 @@ class ManifoldDomainNorm(TrackingNorm):
             new = self._variance(space.squared_dist(mean, points), pool)
             variance = torch.lerp(variance + space.squared_dist(mean, old), new, weight)
         return self._normalised(points, mean, variance, True), mean, variance
+
+    def _pool_of(self, shares: Tensor) -> Pool:
+        return Pool(shares, self.space.set_axis, False, self._group if self.training else None)
 
     def _replayed_buffers(self) -> dict[str, Tensor]:
         return {}

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry import Manifold
+from ..geometry.means import Pool
 from ..linalg import matmul
 from .base import ManifoldLayer, Placement, check_positive
+from .masks import within
 
 
 class ManifoldFC(ManifoldLayer):
@@ -38,11 +40,20 @@ class ManifoldFC(ManifoldLayer):
                 "ManifoldFC expects (N, C, *spatial, *point) with at least 2 points in a sample, "
                 f"got {tuple(x.shape)} on {self.manifold}"
             )
-        return self.replay(ManifoldFC._distances, self.enter(x).flatten(1, len(leading) - 1))[0]
+        points = self.enter(x).flatten(1, len(leading) - 1)
+        if (mask := self.mask_of(x)) is None or (masks := self.masks) is None:
+            return self.replay(ManifoldFC._distances, points)[0]
+        masks.add(mask := mask.flatten(1))
+        return self.replay(ManifoldFC._distances_within, points, mask.to(points.dtype))[0]
 
     def _distances(self, points: Tensor) -> tuple[Tensor]:
         mean = self.space.mean(points, dim=1, method=self.mean)
         return (self.space.dist(mean.unsqueeze(1), points),)
+
+    def _distances_within(self, points: Tensor, inside: Tensor) -> tuple[Tensor]:
+        space = self.space
+        pool = within(Pool.equal(space, points, points.shape[1]), inside)
+        return (space.dist(space.estimator(self.mean)(space, points, pool), points) * inside,)
 
 
 class TangentLinear(ManifoldLayer):
@@ -94,7 +105,10 @@ class TangentLinear(ManifoldLayer):
                 f"TangentLinear expects (N, C, *spatial, *point) with {self.in_points} point(s) in "
                 f"a sample, got {tuple(x.shape)} on {self.manifold}"
             )
-        features = self.space.to_coordinates(self.space.log_origin(self.enter(x))).flatten(1)
+        features = self.space.to_coordinates(self.space.log_origin(self.enter(x)))
+        if (mask := self.mask_of(x)) is not None:
+            features = features * mask.unsqueeze(-1)
+        features = features.flatten(1)
         weight = self.weight.to(features.dtype).mT
         y = matmul(features, weight) if len(x) else features @ weight
         return y if self.bias is None else y + self.bias.to(y.dtype)

@@ -10,6 +10,7 @@ from ..geometry import Manifold
 from ..geometry.means import Pool
 from ..linalg.engine import common_tensors
 from .base import ManifoldLayer, Placement, check_positive
+from .masks import blanked, within
 
 Share = Literal["channel", "group", "layer"]
 
@@ -79,11 +80,17 @@ class ManifoldNorm(ManifoldLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         """Normalises `x`, keeping its shape."""
-        return self.replay(ManifoldNorm._normalise, *common_tensors([x]))[0]
+        (x,) = common_tensors([x])
+        if (mask := self.mask_of(x)) is None:
+            return self.replay(ManifoldNorm._normalise, x)[0]
+        (y,) = self.replay(ManifoldNorm._normalise, x, mask.to(x.dtype))
+        return blanked(self.manifold, y, mask)
 
-    def _normalise(self, x: Tensor) -> tuple[Tensor]:
+    def _normalise(self, x: Tensor, inside: Tensor | None = None) -> tuple[Tensor]:
         points = self._points(x)
         pool = self._pool(points)
+        if pool is not None and inside is not None:
+            pool = within(pool, self._sets(inside.reshape(points.shape[:4])))
         mean, variance = self._mean(points, pool), None
         if self.normalize_variance:
             variance = self._variance(self.space.squared_dist(mean, points), pool)

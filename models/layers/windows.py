@@ -10,6 +10,7 @@ from ..geometry import Manifold
 from ..geometry.shapes import is_whole
 from ..linalg.engine import constant
 from .base import ManifoldLayer
+from .masks import convolve_within
 
 Sizes = int | Sequence[int]
 PaddingMode = Literal["replicate", "reflect", "circular"]
@@ -62,13 +63,31 @@ class WindowLayer(ManifoldLayer):
         """From ``(N, C, *spatial, *point)`` and ``(O, C × window)`` to ``(N, O, ...)``."""
         spatial = tuple(x.shape[2 : 2 + self.axes])
         sizes = self.output_size(spatial)
-        axes = zip(
-            spatial, sizes, self.kernel_size, self.stride, self.dilation, self.padding, strict=True
-        )
-        windows = _windows(x.shape[1], tuple(axes), self.padding_mode, x.device)
+        each = spatial, sizes, self.kernel_size, self.stride, self.dilation, self.padding
+        layout = tuple(zip(*each, strict=True)), self.padding_mode, x.device
+        windows = _windows(x.shape[1], *layout)
         points = self.manifold.to_chart(x).flatten(1, 1 + self.axes)
-        means = self.space.convolve(points, windows, weights, self.mean)
+        marks = self._marks(x, _windows(1, *layout), sizes) if self.is_masked else None
+        if marks is None:
+            means = self.space.convolve(points, windows, weights, self.mean)
+        else:
+            means = convolve_within(self.space, points, windows, weights, self.mean, *marks)
         return self.manifold.from_chart(means).unflatten(2, sizes)
+
+    def _marks(
+        self, x: Tensor, windows: Tensor, sizes: tuple[int, ...]
+    ) -> tuple[Tensor, Tensor] | None:
+        """Which points of each window are inside a mask, and which outputs."""
+        masks = self.masks
+        if masks is None or (mask := masks.of(self.manifold.leading_shape(x))) is None:
+            return None
+        inside = mask.flatten(1)[:, windows]
+        wanted = masks.add(inside.any(-1).unflatten(1, (1, *sizes))).flatten(1)
+        if not len(x):  # a rank's empty batch
+            return None
+        copies = len(x) // len(mask)  # pooling makes a sample of each channel
+        inside = inside.repeat(1, 1, x.shape[1]).repeat_interleave(copies, 0)
+        return inside, wanted.repeat_interleave(copies, 0)
 
     def _per_axis(self, name: str, value: Sizes, least: int) -> tuple[int, ...]:
         values = tuple(value) if isinstance(value, Sequence) else (value,) * self.axes

@@ -4,11 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from ..geometry import Manifold
+from ..layers import Masked
+from ..layers.masks import blanked
 from .base import Batches, Standardiser
 
 
 class RegionStandardiser(Standardiser):
-    """Takes fields that hold zeros outside their region, and puts the origin there.
+    """Takes fields that hold zeros outside their region, and runs a `Masked` network on them.
 
     It measures nothing.
 
@@ -19,18 +21,23 @@ class RegionStandardiser(Standardiser):
         tensor([5., 1., 1.])
     """
 
-    def __init__(self, manifold: Manifold, network: nn.Module | None = None) -> None:
-        super().__init__(network)
+    def __init__(self, manifold: Manifold, network: nn.Module) -> None:
+        super().__init__(Masked(manifold, network))
         self.manifold = manifold
 
     def fit(self, batches: Batches, classes: Tensor | None = None) -> None:
         pass
 
     def standardise(self, x: Tensor) -> Tensor:
-        inside = x.flatten(self.manifold.set_axis + 1).any(-1)
-        return torch.where(
-            self.manifold.per_point(inside), x, self.manifold.origin(x.dtype, x.device)
-        )
+        return blanked(self.manifold, x, self.region_of(x).unsqueeze(1))
 
     def other_units(self, batches: Batches) -> Tensor:
         return torch.ones(())
+
+    def region_of(self, x: Tensor) -> Tensor:
+        """The mask ``(N, *spatial)`` of stored fields."""
+        return x[:, 0].flatten(self.manifold.set_axis + 1).any(-1)
+
+    def forward(self, x: Tensor, **columns: Tensor) -> Tensor:
+        """The network's output."""
+        return self.network(x, self.region_of(x), **columns)

@@ -1,6 +1,10 @@
 """Diffusion data through `mnorm`."""
 
+import json
+
+import nibabel as nib
 import numpy as np
+import pytest
 from dmri.scans import ONE_SHELL, save_image, save_scan
 
 from manifoldnorm.data_prep import PreparedSet
@@ -76,3 +80,28 @@ def test_restricted_families_stay_out_of_the_run(mnorm, hcp_root, tmp_path):
     assert mnorm("train", *data, "split.test_size=0.5", "trainer.epochs=1").code == 0
     for path in tmp_path.glob("runs/*/*"):
         assert b"kin1" not in path.read_bytes() and b"kin2" not in path.read_bytes(), path
+
+
+@pytest.mark.parametrize("model", ["model=manifoldnet-bn", "model=spdnet"])
+def test_a_run_on_regions_predicts_whatever_lies_outside_them(mnorm, hcp_root, tmp_path, model):
+    for k, folder in enumerate(sorted(hcp_root.glob("100*"))):
+        region = np.indices((4, 5, 6)).sum(axis=0) < 4 + k
+        save_image(folder / "region.nii", np.uint8(region))
+    data = *settings(hcp_root)[:-1], "data.region=hcp/{subject}/region.nii"
+    data += ("data.representation=tensor",)
+    assert mnorm("prepare-data", *data).code == 0
+    assert mnorm("train", model, *data, "split.test_size=0.5", "trainer.epochs=2").code == 0
+    (run,) = tmp_path.glob("runs/*")
+    scored = json.loads((run / "predictions.jsonl").read_text().splitlines()[0])
+
+    subject = hcp_root / scored["id"]
+    signal, region = (
+        nib.load(path).get_fdata() for path in (hcp_scan(subject).dwi, subject / "region.nii")
+    )
+    signal[region == 0] = signal[0, 0, 0]
+    save_image(hcp_scan(subject).dwi, signal)
+    assert "give --region" in mnorm("predict", run, subject).err
+    table = mnorm("predict", run, subject, "--region", subject / "region.nii").out
+    assert float(table.split(",")[-1]) == pytest.approx(scored["probabilities"][-1], abs=1e-4)
+    np.save("field.npy", np.eye(3))
+    assert "give a scan or a prepared set" in mnorm("predict", run, "field.npy").err
