@@ -82,10 +82,10 @@ class SPDNet(nn.Module):
 
     def initialise(self, training: TrainingSet) -> None:
         """Chooses the precision of the training steps."""
-        self.steps_in_float32 = self._may_narrow and _fit_float32(training)
+        self.steps_in_float32 = self._may_narrow and _fits_in_float32(training)
 
 
-def _fit_float32(training: TrainingSet) -> bool:
+def _fits_in_float32(training: TrainingSet) -> bool:
     """Whether the matrices are well conditioned, by themselves and relative to a typical one."""
     whitener = None
     for x in training.batches():

@@ -13,7 +13,9 @@ from manifoldnorm.data_prep.mnist.digits import load_digits
 from manifoldnorm.data_prep.mnist.motion import render, trajectories
 from manifoldnorm.models import ManifoldConv3d, SpecialOrthogonal, Sphere
 from manifoldnorm.models.geometry.hooks import LayerHooks
+from manifoldnorm.models.networks import FilterNet, Task
 from manifoldnorm.models.networks.baselines.frame_features import FrameFeatures
+from manifoldnorm.models.networks.filternet import filters
 from manifoldnorm.models.networks.front_end import POOLED, FrameCovariances
 from manifoldnorm.models.networks.front_end.pooled_conv import PooledConv
 
@@ -40,6 +42,13 @@ def measure(device: torch.device) -> Iterator[Row]:
         job = training_step(layer, field(layer.manifold, device, 2, 1, side, side, side))
         general = patch.object(Sphere, "convolve", LayerHooks.convolve)(job)
         yield _row(f"convolution on `Sphere({n})`, 2 of {side}³", "its formula", 2, job, general)
+
+    for shape in ((2, 3000), (8, 1000), (22, 750)):
+        network = FilterNet(Task("signals", shape, 2, 250)).to(device)
+        job = partial(_weights_step, network, torch.randn(48, *shape, device=device))
+        mixing_first = patch.object(filters, "_FEW_CHANNELS", 0)(job)
+        name = "FilterNet's cross-spectra, 48 × {} × {}".format(*shape)
+        yield _row(name, "mixing first", 2, job, mixing_first)
 
     space = SpecialOrthogonal(3)
     for count in (64, 32768):

@@ -175,3 +175,9 @@ def test_the_harmonic_mean_takes_a_set_of_every_scale():
     x = points(SPD(3), 3) * torch.tensor([1e-20, 1, 1e20]).double().view(3, 1, 1)
     mean = SPD(3).mean(x.float(), method="harmonic")
     assert_close(1e20 * mean.double(), 1e20 * x.inverse().mean(0).inverse(), 1e-5)
+
+
+def test_newtons_steps_stop_at_rounding_error_on_dispersed_sets(monkeypatch):
+    monkeypatch.setattr(solvers, "MAX_ITERATIONS", 15)
+    x = with_spectrum((4 * torch.randn(300, 5, 3, dtype=torch.float64)).clamp(-8, 8).exp())
+    assert SPD(3).mean(x.cpu(), dim=1).isfinite().all()  # without a warning, which is an error here

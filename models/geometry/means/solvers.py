@@ -106,7 +106,7 @@ def _descent(
 
 @formula(1, 0, 0, out=0)
 def _newton_tolerance(residual: Expr, resolution: Expr, eps: Expr) -> Expr:
-    """A step need be no better than the square of its length, or than rounding error."""
+    """A step need be no better than a small part of its squared length, or than rounding."""
     length = _dot(residual, residual).sqrt()
     return minimum(maximum(0.01 * length, resolution * eps / length), 0.1)
 
@@ -137,7 +137,10 @@ def _next_step(
     rate = minimum(minimum(maximum(rate, _RATES[0]), _RATES[1]), longest / length)
     # The rounding error is only an estimate, so a set that stalls near it is let go.
     stalls = where(length < 0.9 * best, 0, stalls + 1)
-    busy = length > resolution * eps * (2 + 2 * stalls)
+    busy = where(length > resolution * eps * (2 + 2 * stalls), 1, 0)
+    # So near the mean, only rounding error keeps one of Newton's steps from shrinking.
+    is_near = best < gain * (resolution * eps).sqrt()
+    busy = where(is_near, where(length < gain * best, busy, 0), busy) > 0
     # Rounding error says nothing about curvature: the last step must not magnify it.
     rate = where(busy, rate, minimum(rate, 1))
     return where(busy, 1, 0), residual * rate, rate, minimum(best, length), stalls

@@ -128,9 +128,9 @@ def _first_rate(variance: Expr) -> Expr:
 def _move(factor: Expr, step: Expr) -> Expr:
     """A step is never longer than 3, so five terms stand in for the exponential of its half."""
     half = step * 0.5
-    square = symmetric_matmul(half, half)
-    rest = identity(step.order) * 0.5 + half * (1 / 6) + square * (1 / 24)
-    moved = factor + factor @ (half + symmetric_matmul(square, rest))
+    squared = symmetric_matmul(half, half)
+    rest = identity(step.order) * 0.5 + half * (1 / 6) + squared * (1 / 24)
+    moved = factor + factor @ (half + symmetric_matmul(squared, rest))
     return symmetric_matmul(moved, moved.T)
 
 

@@ -7,7 +7,7 @@ and a backend knows only the operations in `ops`. Tensors that `door` turns away
 get the same formula from `composite`, in operations that torch differentiates by itself.
 """
 
-from .backends import numba_kernels, use_backend
+from .backends import has_cpu_kernels, numba_kernels, use_backend
 from .constants import constant
 from .door import Shortcut
 from .expression import Expr
@@ -27,6 +27,7 @@ __all__ = [
     "common_tensors",
     "constant",
     "formula",
+    "has_cpu_kernels",
     "numba_kernels",
     "proving_anew",
     "reporting_later",

@@ -101,6 +101,11 @@ def numba_kernels(module: str, x: Tensor) -> ModuleType | None:
     return _numba(current_backend(), module, x.dtype, x.device)
 
 
+def has_cpu_kernels(x: Tensor) -> bool:
+    """Whether the current backend may run a formula of `x` on the CPU's machine."""
+    return not torch.compiler.is_compiling() and numba_kernels(_MACHINE, x) is not None
+
+
 def triton_kernels(
     backend: str, module: str, dtype: torch.dtype, device: torch.device
 ) -> ModuleType | None:

@@ -13,6 +13,7 @@ Dims = tuple[int, ...]
 
 # Operations that only look at their argument another way.
 VIEWS = ("transpose", "expand", "diagonal", "first", "second")
+PRODUCTS = ("matmul", "symmetric_matmul")
 _MARKS = ("kept", "custom", "expansion", "detach")
 
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from ...linalg.engine import Expr, constant, formula
+from ...linalg.engine import Expr, constant, formula, has_cpu_kernels
 from ...linalg.engine.expression import row_products
 
 _FEW_CHANNELS = 32
@@ -62,9 +62,16 @@ def _from_cross_spectra(spectra: Tensor, responses: Tensor, spatial: Tensor) -> 
     gains = (responses[:, :, None] * responses[:, None].conj()).flatten(0, 2)
     real, imag = spectra.real.contiguous(), spectra.imag.contiguous()
     pairs, signs = _pairs(channels, spectra.device)
-    filtered = _in_phase(real, imag, gains.real.T).index_select(1, pairs).movedim(2, 0)
+
+    def as_matrices(sums: Tensor) -> Tensor:
+        return sums.index_select(1, pairs).movedim(2, 0)
+
+    if filters == 1 and has_cpu_kernels(real):  # with few gains, the products stay in the cache
+        filtered = as_matrices(_passed_in_phase(real, imag, gains.real.T))
+    else:
+        filtered = as_matrices(_in_phase(real, imag) @ gains.real.T.contiguous())
     if filters > 1:  # two filters may differ in phase
-        skew = _in_quadrature(real, imag, gains.imag.T).index_select(1, pairs).movedim(2, 0)
+        skew = as_matrices(_in_quadrature(real, imag) @ gains.imag.T.contiguous())
         filtered = filtered - skew * signs
     filtered = filtered.reshape(branches, filters, filters, count, channels, channels)
     maps = spatial.flatten(2)
@@ -73,21 +80,23 @@ def _from_cross_spectra(spectra: Tensor, responses: Tensor, spatial: Tensor) -> 
     return mixed.view(branches, signals, count, signals).permute(2, 0, 1, 3)
 
 
-def _passed(products: Expr, gains: Expr) -> Expr:
-    """Their product, whose gradient transposes only the small matrices."""
+@formula(2, 2)
+def _in_phase(real: Expr, imag: Expr) -> Expr:
+    return row_products(real, real) + row_products(imag, imag)
+
+
+@formula(2, 2)
+def _in_quadrature(real: Expr, imag: Expr) -> Expr:
+    return row_products(imag, real) - row_products(real, imag)
+
+
+@formula(2, 2, 2)
+def _passed_in_phase(real: Expr, imag: Expr, gains: Expr) -> Expr:
+    """Its gradient is written so that only small matrices are transposed."""
+    products = _in_phase.function(real, imag)
     return (products @ gains).with_gradient(
         (products, gains), lambda g: (g @ gains.T, (g.T @ products).T)
     )
-
-
-@formula(2, 2, 2)
-def _in_phase(real: Expr, imag: Expr, gains: Expr) -> Expr:
-    return _passed(row_products(real, real) + row_products(imag, imag), gains)
-
-
-@formula(2, 2, 2)
-def _in_quadrature(real: Expr, imag: Expr, gains: Expr) -> Expr:
-    return _passed(row_products(imag, real) - row_products(real, imag), gains)
 
 
 @constant

@@ -7,11 +7,10 @@ entries fills a vector. Across the lanes, any view can.
 from dataclasses import replace
 from functools import lru_cache
 
-from ..program import Program, Step
+from ..program import PRODUCTS, Program, Step
 
 _SYMMETRIC = ("symmetric", "symmetric_matmul", "identity")
 _BY_ENTRIES = ("transpose", "diagonal", "first", "second", "eigh")  # how they read their argument
-_PRODUCTS = ("matmul", "symmetric_matmul")
 
 
 @lru_cache(maxsize=1024)
@@ -36,7 +35,7 @@ def readable_in_runs(program: Program) -> Program:
             index.append(args[0])
             continue
         if step.op not in _BY_ENTRIES:
-            first = int(step.op in _PRODUCTS)  # the left factor goes entry by entry
+            first = int(step.op in PRODUCTS)  # the left factor goes entry by entry
             args[first:] = map(readable, args[first:])
         index.append(added(step._replace(args=tuple(args))))
     return replace(program, steps=tuple(steps), outputs=tuple(index[i] for i in program.outputs))

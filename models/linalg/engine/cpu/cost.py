@@ -5,10 +5,9 @@ The constants come from timing single operations on a core with AVX-512.
 
 from functools import lru_cache
 
-from ..program import VIEWS, Program, Step
+from ..program import PRODUCTS, VIEWS, Program, Step
 from .copies import readable_in_runs
 
-_PRODUCTS = ("matmul", "symmetric_matmul")
 _MACHINE_PER_ENTRY = {"input": 2.5, "log": 5, "exp": 5, "pow": 10, "sin": 6, "cos": 6, "atan2": 12}
 _TORCH_PER_ENTRY = {"input": 0, "less": 1, "where": 1.5, "symmetric": 1.5, "log": 1, "pow": 4}
 
@@ -28,7 +27,7 @@ def machine_time(program: Program, span: int) -> int:
             total += n * n * (22 + 1.5 * n / span)
         elif step.op == "cholesky":
             total += n * n * (3 + 0.2 * n / span)
-        elif step.op in _PRODUCTS:
+        elif step.op in PRODUCTS:
             share = 1 if step.op == "matmul" else min(1, 0.55 + 2 * span / n)
             total += 25 + runs(step) * inner * 0.2 * share
         elif step.op in ("copy", "symmetric", "max"):
@@ -49,7 +48,7 @@ def torch_time(program: Program) -> tuple[float, float, float]:
             serial += 500 + n * n * (38 + 0.06 * n)
         elif step.op == "cholesky":
             serial += 500 + n * n * (6 + 0.01 * n)
-        elif step.op in _PRODUCTS:
+        elif step.op in PRODUCTS:
             shared += 60 + _entries(step) * (inner * 0.022 + 1.5 * (step.op != "matmul"))
         else:
             shared += 8 + _entries(step) * inner * _TORCH_PER_ENTRY.get(step.op, 0.5)
@@ -64,7 +63,7 @@ def _work(program: Program) -> list[tuple[Step, int]]:
     """The steps that compute, each with the number of terms that it adds up for an entry."""
     steps = program.steps
     return [
-        (step, steps[step.args[0]].shape[1] if step.op in (*_PRODUCTS, "sum", "max") else 1)
+        (step, steps[step.args[0]].shape[1] if step.op in (*PRODUCTS, "sum", "max") else 1)
         for step in steps
         if step.op not in (*VIEWS, "constant")
     ]

@@ -26,7 +26,7 @@ class Cue(IntEnum):
     COPY = 3  # output, input, runs of bytes, their number
     ADD = 4  # doubles, input, runs, their number, the input's `Kind`
     NARROW = 5  # output, doubles, their number, the output's `Kind`
-    REPEAT = 6  # start, rounds, busy, its `Kind`, sets, depth, and for each state: old, new, bytes
+    REPEAT = 6  # start, rounds, busy, its `Kind`, sets, inner loops; each state's old, new, bytes
 
 
 class Kind(IntEnum):
@@ -53,10 +53,10 @@ def player(job: Pointer) -> None:
         elif cue != Cue.REPEAT:
             _move(words, row)
         else:
-            depth, goes_on = row[7], turns[row[7]] < row[3]
+            level, goes_on = row[7], turns[row[7]] < row[3]
             is_busy = _advance(words, row, goes_on)
             following = row[2] if is_busy and goes_on else following
-            turns[depth] = turns[depth] + 1 if is_busy and goes_on else 1
+            turns[level] = turns[level] + 1 if is_busy and goes_on else 1
             words[5] = at if is_busy and not goes_on else words[5]
         at = following
 

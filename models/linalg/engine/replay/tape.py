@@ -143,12 +143,12 @@ class Tape:
             if old.shape != new.shape or old.shape[: busy.ndim] != busy.shape:
                 raise UnrecordableError("a loop's state changes its shape")
             words += [old, new, old.nbytes // busy.numel()]
-        depth = sum(end > start for end in self._failures)
-        if depth > 1:
+        inner_loops = sum(end > start for end in self._failures)
+        if inner_loops > 1:
             raise UnrecordableError("a loop with several inside it")
         self._failures[self.position] = failure
         sets = busy, _KINDS[busy.dtype], busy.numel()
-        self._add(Cue.REPEAT, start, rounds, *sets, depth, *words)
+        self._add(Cue.REPEAT, start, rounds, *sets, inner_loops, *words)
 
     def finish(self, dtype: torch.dtype) -> None:
         """Makes it ready to play, and lets go of the recording's tensors."""

@@ -22,7 +22,7 @@ def rough_vectors(matrices: np.ndarray) -> np.ndarray:
     space, pieces = SPD(matrices.shape[-1]), [torch.from_numpy(x) for x in _pieces(matrices)]
     if space.n <= _LARGE:  # one step of the mean's iteration
         start = torch.from_numpy(matrices.mean(0))
-        mean = space.expmap(start, space.logmap(start, torch.from_numpy(matrices)).mean(0))
+        mean = space.expmap(start, torch.cat([space.logmap(start, x) for x in pieces]).mean(0))
     else:
         mean = torch.from_numpy(_gah_mean(matrices))
     logs = (space.log_origin(space.translate(x, mean, None)) for x in pieces)
