@@ -49,7 +49,11 @@ class LayerHooks(MeanHooks):
             weights: ``(O, K)``, each row summing to one.
             method: The name of an `estimator`.
         """
-        pool = Pool(weights.unsqueeze(1), self.set_axis, uniform=False)
+        return LayerHooks.convolve_each(self, x, windows, weights.unsqueeze(1), method)
+
+    def convolve_each(self, x: Tensor, windows: Tensor, weights: Tensor, method: str) -> Tensor:
+        """`convolve`, with `weights` ``(O, P, K)`` for each window."""
+        pool = Pool(weights, self.set_axis, uniform=False)
         return self.estimator(method)(self, self.gathered(x, windows), pool).squeeze(3)
 
     def gathered(self, x: Tensor, windows: Tensor) -> Tensor:

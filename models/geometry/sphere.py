@@ -88,6 +88,11 @@ class Sphere(FusedManifold):
             return slerp_windows(x, windows, recursion_steps(weights), _geodesic, self._recurse)
         return super().convolve(x, windows, weights, method)
 
+    def convolve_each(self, x: Tensor, windows: Tensor, weights: Tensor, method: str) -> Tensor:
+        if method == "recursive":
+            return self.convolve(x, windows, weights, method)
+        return super().convolve_each(x, windows, weights, method)
+
     def rough_mean(self, points: Tensor, pool: Pool) -> tuple[Tensor, float]:
         return _direction(
             pool.total(_weighted.summed(points, pool.weights)), self._pivot(points)
@@ -97,7 +102,9 @@ class Sphere(FusedManifold):
         return _SphereModel(self, base, points, weights)
 
     def _recurse(self, x: Tensor, windows: Tensor, steps: Tensor) -> Tensor:
-        return recurse(self, self.gathered(x, windows), steps.unsqueeze(1))
+        return recurse(
+            self, self.gathered(x, windows), steps.reshape(len(steps), -1, steps.shape[-1])
+        )
 
     def _mirrors(
         self, like: Tensor, source: Tensor | None, shift: Tensor | None

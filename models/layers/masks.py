@@ -88,8 +88,9 @@ def convolve_within(
     samples, places = (wanted & ~is_whole).nonzero(as_tuple=True)
     if len(places):
         members = samples.unsqueeze(1) * x.shape[1] + windows[places]
-        sets = space.gathered(x.flatten(0, 1).unsqueeze(0), members).flatten(0, 1)
         own = within(Pool(weights.unsqueeze(1), space.set_axis, False), inside[samples, places])
-        edge = space.estimator(method)(space, sets, own).squeeze(2).transpose(0, 1)
-        means = means.transpose(1, 2).index_put((samples, places), edge).transpose(1, 2)
+        edge = space.convolve_each(x.flatten(0, 1).unsqueeze(0), members, own.weights, method)[0]
+        means = (
+            means.transpose(1, 2).index_put((samples, places), edge.transpose(0, 1)).transpose(1, 2)
+        )
     return means

@@ -23,7 +23,7 @@ def slerp_windows(
     Args:
         x: Each sample's points.
         windows: ``(P, K)`` indices into them.
-        steps: ``(O, K)``, the fraction of the way that a mean moves to each point.
+        steps: ``(O, K)`` or ``(O, P, K)``, the fraction of the way that a mean moves to each point.
         geodesic: One such move.
         general: The same function of the three tensors, for wherever no kernel applies.
     """
@@ -125,7 +125,7 @@ def _backward(
 @_forward.register_fake
 def _(x: Tensor, windows: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
     chains = (x.shape[0], steps.shape[0], windows.shape[0])
-    return x.new_empty((*chains, x.shape[2])), x.new_empty((*chains, 2, steps.shape[1]))
+    return x.new_empty((*chains, x.shape[2])), x.new_empty((*chains, 2, steps.shape[-1]))
 
 
 @_backward.register_fake

@@ -5,7 +5,8 @@ vector's entries instead, windows are read in place, and only one angle for each
 backward pass rebuilds a window's running means from those, in the cache.
 
 There are N samples of R points with D entries, P windows of K points, and O outputs. A chain is
-one output of one window. See `threads.launch` and `slerp_launch` for the kernels' jobs.
+one output of one window. The steps have a row for each output, or for each output and window.
+See `threads.launch` and `slerp_launch` for the kernels' jobs.
 """
 
 from numba import carray
@@ -22,8 +23,8 @@ def forward(job: Pointer) -> None:
     A task is as many chains as there are lanes, which then share the trigonometry.
     """
     words = integers_at(job, job)
-    samples, points, entries, windows, length, outputs, memory = carray(
-        integers_at(job, words[2]), 7
+    samples, points, entries, windows, length, outputs, memory, own_steps = carray(
+        integers_at(job, words[2]), 8
     )
     x, index_at, steps_at, result, chords_at = carray(words, 9)[4:]
     like = matrix(job, 0, 0, 0)
@@ -51,14 +52,14 @@ def forward(job: Pointer) -> None:
             sample, window = divmod(window, windows)
             places[lane, 0], places[lane, 1] = x + sample * points * point_bytes, window * length
             places[lane, 2], places[lane, 3] = (
-                output,
+                output * windows + window if own_steps else output,
                 (sample * outputs + output) * windows + window,
             )
         scalars[0, near], scalars[0, far], scalars[0, fraction] = 1, 1, 0
         for k in range(length):
             following = min(k + 1, length - 1)
             for lane in range(used):
-                sample, window, output, chain = (
+                sample, window, row, chain = (
                     places[lane, 0],
                     places[lane, 1],
                     places[lane, 2],
@@ -69,7 +70,7 @@ def forward(job: Pointer) -> None:
                 weights = numbers[keep * width + lane], numbers[take * width + lane]
                 minus, plus = _advance(means, lane, k > 0, weights, current, coming, entries)
                 numbers[near * width + lane], numbers[far * width + lane] = minus, plus
-                numbers[fraction * width + lane] = steps[output * length + following]
+                numbers[fraction * width + lane] = steps[row * length + following]
                 if following > k:
                     slot = 2 * chain * length + following
                     chords[slot], chords[slot + length] = minus, plus
@@ -89,8 +90,8 @@ def backward(job: Pointer) -> None:
     A task is one range of windows in one sample. No two ranges share a point.
     """
     words = integers_at(job, job)
-    layout = carray(integers_at(job, words[2]), 8)
-    samples, points, entries, windows, length, outputs, memory, range_count = layout
+    layout = carray(integers_at(job, words[2]), 9)
+    samples, points, entries, windows, length, outputs, memory, own_steps, range_count = layout
     x, index_at, steps, chords, grad, ranges_at, grad_steps, grad_x = carray(words, 12)[4:]
     width, ranges = lanes(matrix(job, 0, 0, 0)), integers_at(job, ranges_at)
     point_bytes, row_bytes = entries * VECTOR_BYTES // width, length * VECTOR_BYTES // width
@@ -109,9 +110,8 @@ def backward(job: Pointer) -> None:
             index = integers_at(job, index_at + 8 * window * length)
             for output in range(outputs):
                 chain = (sample * outputs + output) * windows + window
-                _factors(
-                    factors, chords + 2 * chain * row_bytes, steps + output * row_bytes, length
-                )
+                row = output * windows + window if own_steps else output
+                _factors(factors, chords + 2 * chain * row_bytes, steps + row * row_bytes, length)
                 grads = grad + chain * point_bytes, grad_steps + chain * row_bytes
                 _reverse(means, factors, index, own, grads, length, entries)
         task = fetch_add(words, 0, 1)

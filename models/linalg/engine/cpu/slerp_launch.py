@@ -26,7 +26,7 @@ def forward(x: Tensor, windows: Tensor, steps: Tensor) -> tuple[Tensor, Tensor]:
     chains = _chains(x, windows, steps)
     means, chords = (
         empty((*chains, x.shape[2]), x.dtype),
-        empty((*chains, 2, steps.shape[1]), x.dtype),
+        empty((*chains, 2, steps.shape[-1]), x.dtype),
     )
     chords[..., 0] = 1  # the first point has no step
     width = VECTOR_BYTES // x.itemsize
@@ -40,7 +40,7 @@ def backward(
     x: Tensor, windows: Tensor, steps: Tensor, chords: Tensor, grad: Tensor, with_x: bool
 ) -> tuple[Tensor, Tensor]:
     """The gradients of `x`, or an empty tensor, and of `steps`."""
-    chains, length, grad = _chains(x, windows, steps), steps.shape[1], grad.contiguous()
+    chains, length, grad = _chains(x, windows, steps), steps.shape[-1], grad.contiguous()
     expect(chords, (*chains, 2, length), x.dtype)
     expect(grad, (*chains, x.shape[2]), x.dtype)
     grad_x = empty(x.shape if with_x else (0,), x.dtype).zero_()
@@ -49,14 +49,14 @@ def backward(
     for ranges in _disjoint_ranges(windows, x.shape[1]):
         tensors = [x, windows, steps, chords, grad, ranges, grad_steps, grad_x]
         _launch(slerp.backward, tensors, len(x) * len(ranges), vectors, len(ranges))
-    return grad_x, grad_steps.sum((0, 2))
+    return grad_x, grad_steps.sum(0 if steps.ndim == 3 else (0, 2))
 
 
 def _chains(x: Tensor, windows: Tensor, steps: Tensor) -> tuple[int, int, int]:
     """Checks the operands, and returns the numbers of samples, outputs and windows."""
     (samples, points, _), (count, length) = x.shape, windows.shape
     expect(windows, (count, length), torch.long)
-    expect(steps, (len(steps), length), x.dtype)
+    expect(steps, (len(steps), *[count] * (steps.ndim == 3), length), x.dtype)
     indices = windows.numpy()
     if not 0 <= indices.min() <= indices.max() < points:
         raise IndexError(f"windows must hold indices from 0 to {points - 1}")
@@ -70,8 +70,10 @@ def _vectors(count: int, like: Tensor) -> int:
 def _launch(kernel: object, tensors: list[Tensor], tasks: int, vectors: int, ranges: int) -> None:
     x, windows, steps = tensors[:3]
     memory = whole_pages(vectors * VECTOR_BYTES)
-    layout = np.array([*x.shape, *windows.shape, len(steps), memory, ranges], np.int64)
-    nanoseconds = len(x) * len(windows) * steps.numel() * (20 + 2 * _vectors(x.shape[2], x))
+    layout = np.array(
+        [*x.shape, *windows.shape, len(steps), memory, steps.ndim == 3, ranges], np.int64
+    )
+    nanoseconds = len(x) * len(steps) * windows.numel() * (20 + 2 * _vectors(x.shape[2], x))
     work = threads.Work(tasks, nanoseconds, memory)
     threads.launch(compiled(kernel, x.dtype), layout.ctypes.data, tensors, work)
 
