@@ -38,8 +38,9 @@ def model_name(record: RunRecord) -> str:
 def name_with_depth(record: RunRecord) -> str:
     """A ManifoldNet's name, plain or residual, with its metric, norm and number of layers."""
     layers = record.settings.get("model.depth") or len(record.settings.get("model.channels", []))
+    depth = "1 layer" if layers == 1 else f"{layers} layers"
     if record.model not in _FAMILIES:
-        return f"{model_name(record)}, {layers} layers"
+        return f"{model_name(record)}, {depth}"
     metric = "LE" if record.manifold == "spd-le" else ""
     norm = "" if record.norm == "none" else f"-{record.norm.upper()}"
-    return f"{_FAMILIES[record.model]}{metric}{norm}, {layers} layers"
+    return f"{_FAMILIES[record.model]}{metric}{norm}, {depth}"
