@@ -65,12 +65,12 @@ class SubjectTable:
         return next((cell for _, cell in entries.values()), None)
 
 
-def read_subject_table(path: Path) -> SubjectTable:
+def read_subject_table(path: Path, id_columns: Sequence[str] = _ID_COLUMNS) -> SubjectTable:
     """Reads a table of text, whatever its separator and whatever stands above its header."""
     lines = io.StringIO(read_text(path, most_megabytes=200)).readlines()
-    start, separator, header = _header(path, lines)
+    start, separator, header = _header(path, lines, id_columns)
     lines[: start - 1] = ["\n"] * (start - 1)  # a title may hold a stray quote
-    ids = _find(path, header, _ID_COLUMNS) or 0
+    ids = _find(path, header, id_columns) or 0
     rows: dict[str, list[tuple[int, list[str]]]] = {}
     for line, row in _rows(path, lines, separator):
         if ids >= len(row) or not row[ids] or row == header:
@@ -104,17 +104,17 @@ def _rows(path: Path, lines: list[str], separator: str) -> Iterator[tuple[int, l
         raise UserError(f"{path}, line {line}: {error}") from None
 
 
-def _header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _header(path: Path, lines: list[str], ids: Sequence[str]) -> tuple[int, str, list[str]]:
     """The line, separator and cells of the first row that names a column of ids and another."""
     # Spaces separate columns only if nothing else does: a title has spaces too.
     for separators in (",\t;|", " "):
         for (line, text), separator in product(enumerate(lines[:_HEADER_WITHIN], 1), separators):
             with suppress(UserError):
                 _, row = next(_rows(path, [text], separator))
-                if len(set(row) - {""}) > 1 and _PLAIN_IDS & set(map(_plain, row)):
+                if len(set(row) - {""}) > 1 and {*map(_plain, ids)} & {*map(_plain, row)}:
                     return line, separator, row
     raise UserError(
-        f"{path}: found no header with a column of ids ({', '.join(_ID_COLUMNS)}) and "
+        f"{path}: found no header with a column of ids ({', '.join(ids)}) and "
         "another column, separated by commas, tabs, semicolons, bars or spaces"
     )
 
@@ -141,6 +141,3 @@ def _whole(cell: str) -> str:
     """Drops the zero decimals that a spreadsheet gives to a whole number."""
     match = re.fullmatch(r"(.*\d)[.,]0{1,2}", cell)
     return match[1] if match else cell
-
-
-_PLAIN_IDS = {_plain(name) for name in _ID_COLUMNS}

@@ -25,7 +25,8 @@ from ..writer import PartWriter
 from .columns import columns_of
 from .files import File, check_repeats, find_files, find_table, with_subjects
 from .matrices import Connectomes, Holds, constant_regions
-from .survey import read_region_names, survey
+from .region_names import read_region_names
+from .survey import survey
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,7 @@ def own_connectomes(
     label_of = dict(zip(entries, targets.labels.tolist(), strict=True))
 
     maker = survey([file.path for file in files], holds, transpose, shrinkage)
-    names = read_region_names(regions, maker.regions) if regions else maker.header
+    names = read_region_names(regions, maker.regions, maker.header) if regions else maker.header
     for_splits = [name for given in split_columns for name in _listed(given)]
     return Recipe(
         name=name or "connectomes-" + re.sub(r"[^\w.-]", "_", path.resolve().name)[:68],

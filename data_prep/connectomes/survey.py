@@ -12,7 +12,6 @@ import numpy as np
 from manifoldnorm.errors import UserError
 
 from ..spd.layout import MOST_CHANNELS
-from ..text import read_text
 from .grids import Grid, read_grid
 from .matrices import Connectomes, Holds, is_matrix
 
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 _SURVEYED = 7  # files, so that an odd one is outvoted
 _MOST_REGIONS = MOST_CHANNELS + 76  # the largest usual atlases add a subcortex to 1,000 parcels
-_NAME_COLUMNS = ("name", "label", "roi name", "region")
+_FISHER_ONE = (2.6, 19.1)  # what a diagonal becomes, from 0.99 to the last number below 1
 
 
 def survey(
@@ -39,6 +38,8 @@ def survey(
     if holds == "auto":
         matrices = sum(is_matrix(grid.values) for grid in grids)
         holds = "covariances" if 2 * matrices > len(grids) else "series"
+        if holds == "covariances":
+            _question_diagonals(grids, some[0].parent)
     if holds == "series":
         grids = [grid.transposed if transpose else grid for grid in grids]
         _question_axes(grids, some[0].parent, transpose)
@@ -52,25 +53,6 @@ def survey(
     return Connectomes(holds, transpose, shrinkage, regions, header)
 
 
-def read_region_names(path: Path, count: int) -> list[str]:
-    """One name on each line, or an atlas's table with a column of names."""
-    lines = [line for line in read_text(path, most_megabytes=2).splitlines() if line.strip()]
-    if len(lines) != count or any("\t" in line for line in lines):
-        import pandas as pd
-
-        with suppress(ValueError, StopIteration):
-            table = pd.read_csv(path, sep=None, engine="python", dtype=str, encoding="utf-8-sig")
-            columns = {str(name).strip().casefold(): name for name in table.columns}
-            column = next(columns[name] for name in _NAME_COLUMNS if name in columns)
-            lines = table[column].dropna().tolist()
-    if len(lines) != count or any("\t" in line for line in lines):
-        raise UserError(
-            f"{path} should name the {count} regions, and has {len(lines)} entries: give one name "
-            "on each line, or a table with the column name, and leave out the background"
-        )
-    return [line.strip() for line in lines]
-
-
 def _header(grids: list[Grid]) -> list[str] | None:
     """The commonest, or one that adds to it, since pipelines drop regions outside a scan."""
     if not (headers := [tuple(grid.columns) for grid in grids if grid.columns]):
@@ -82,6 +64,18 @@ def _header(grids: list[Grid]) -> list[str] | None:
 
 def _commonest(numbers: list[int]) -> int:
     return Counter(numbers).most_common(1)[0][0]
+
+
+def _question_diagonals(grids: list[Grid], folder: Path) -> None:
+    """Fisher's z of a diagonal that was clipped below 1 would pass for variances."""
+    diagonals = np.concatenate([grid.values.diagonal() for grid in grids])
+    diagonals = diagonals[(diagonals > _FISHER_ONE[0]) & (diagonals < _FISHER_ONE[1])].round(1)
+    entries = sum(len(grid.values) for grid in grids)
+    if len(diagonals) and 2 * np.sum(diagonals == (usual := np.median(diagonals))) > entries:
+        raise UserError(
+            f"{folder}: the matrices have {usual:.1f} along their diagonals, as Fisher's z has: "
+            "set data.holds=fisher-z, or data.holds=covariances"
+        )
 
 
 def _question_axes(grids: list[Grid], folder: Path, transpose: bool) -> None:

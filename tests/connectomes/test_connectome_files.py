@@ -14,6 +14,7 @@ from manifoldnorm.data_prep.connectomes import own_connectomes
 from manifoldnorm.data_prep.connectomes.files import holds_connectomes
 from manifoldnorm.data_prep.connectomes.grids import Grid, read_grid
 from manifoldnorm.data_prep.connectomes.matrices import Connectomes
+from manifoldnorm.data_prep.connectomes.region_names import read_region_names
 
 NAMES = [f"Region {letter}" for letter in "ABCDEFGHIJKLMNOP"]
 
@@ -131,6 +132,7 @@ def test_a_singular_matrix_gives_what_its_series_give(tmp_path, form):
         ("series", R.to_csv(), "the study holds time series"),
         ("series", TABLE.replace(X[2, 3], np.nan).to_csv(), "time point 3 of region 4"),
         ("series", TABLE.replace(X[2, 3], "oops").to_csv(), "line 4: 'oops'"),
+        ("series", TABLE.replace(X[0, 0], "#NUM!").to_csv(index=False), "point 1 of region 1"),
         ("series", TABLE.to_csv()[:-40], "line 13"),
         ("series", TABLE[:5].to_csv(), "5 time points"),
         ("series", (TABLE * 0).to_csv(), "no two regions"),
@@ -138,7 +140,7 @@ def test_a_singular_matrix_gives_what_its_series_give(tmp_path, form):
         ("series", TABLE.T.to_csv(header=False, index=False), "transpose it"),
         ("series", "", "no numbers"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_faulty_file_is_named_with_the_cause(tmp_path, holds, text, cause):
     (tmp_path / "a.csv").write_text(text)
@@ -200,6 +202,42 @@ def test_arrays_of_regions_by_time_are_refused_until_transposed_and_can_be_named
     pd.DataFrame({"index": range(16), "name": NAMES}).to_csv(atlas := folder / "7.tsv", sep="\t")
     recipe = own_connectomes(folder, transpose=True, regions=atlas)
     assert (recipe.shape, recipe.settings["channels"]) == ((1, 16, 16), NAMES)
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ("V1\n\nArea 4, left\r\nPCC\n", None),
+        ("name\nV1\nArea 4, left\nPCC", ["a", "b", "c"]),
+        ("My atlas\n\nLabel;Network\nV1;visual\nArea 4, left;motor\nPCC;default", None),
+        ("index\tname\n2\tArea 4, left\n0\tBackground\n10\tPCC\n1\tV1", None),
+        ("index\tname\n0\tV1\n1\tArea 4, left\n2\tPCC", None),
+        ('ID,name\n5,"Area 4, left"\n6,Absent\n7,PCC\n9,V1', ["9", "5", "7"]),
+    ],
+)
+def test_regions_get_their_own_names(tmp_path, text, header):
+    (tmp_path / "atlas").write_text(text)
+    assert read_region_names(tmp_path / "atlas", 3, header) == ["V1", "Area 4, left", "PCC"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("", "has 0 entries"), ("b\na\nc", "has b where the connectomes have a"), ("1\ta", "header")],
+)
+def test_names_that_would_land_on_other_regions_are_refused(tmp_path, text, cause):
+    (tmp_path / "atlas").write_text(text)
+    with pytest.raises(UserError, match=f"atlas.*{cause}"):
+        read_region_names(tmp_path / "atlas", 3, [*"abc"])
+
+
+def test_fishers_z_with_a_clipped_diagonal_is_not_taken_for_covariances(tmp_path):
+    for k, path in enumerate(study(tmp_path).glob("sub-*")):
+        np.arctanh(frame(k).corr().clip(upper=0.9999)).to_csv(path, sep="\t")
+    with pytest.raises(UserError, match=r"5\.0 along their diagonals.*data\.holds=fisher-z"):
+        own_connectomes(tmp_path)
+    for k, path in enumerate(tmp_path.glob("sub-*")):
+        (2 * frame(k)).cov().to_csv(path, sep="\t")
+    assert own_connectomes(tmp_path).settings["connectomes"]["holds"] == "covariances"
 
 
 def test_a_folder_of_eeg_is_not_taken_for_connectomes(tmp_path):
