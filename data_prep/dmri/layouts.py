@@ -13,12 +13,12 @@ from .settings import BRAIN, SUBJECT, FittedScan, Scan
 
 _Scan = TypeVar("_Scan", bound=Scan | FittedScan)
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*"}
+_EDGE = r"(?:(?<![^\W_])|(?![^\W_]))"  # not between two letters or digits
 
 
 def files_by_subject(root: Path, pattern: str) -> dict[str, list[Path]]:
     """The files under `root` that match, by the id in their paths."""
-    head, *rest = ("".join(map(_expression, _pieces(text))) for text in pattern.split(SUBJECT))
-    expression = re.compile(f"{head}(?P<subject>[^/]+?){'(?P=subject)'.join(rest)}")
+    expression = _expression(pattern, "[^/]+?")
     found: dict[str, list[Path]] = {}
     for name in _matches(pattern, "?*", root):
         if match := expression.fullmatch(Path(name).as_posix()):
@@ -34,7 +34,10 @@ def file_of(pattern: str, subject: str) -> Path:
     path = Path(pattern.replace(SUBJECT, subject))
     if "*" not in pattern:
         return path
-    names = _matches(pattern, glob.escape(subject))
+    own = _expression(pattern, re.escape(subject))
+    names = [
+        n for n in _matches(pattern, glob.escape(subject)) if own.fullmatch(Path(n).as_posix())
+    ]
     if len(names) != 1:
         found = f"{len(names)} files ({first_few(names, 3)})" if names else "no file"
         raise UserError(f"{path}: matches {found}; write it so that it matches one")
@@ -50,12 +53,13 @@ def with_region(scan: _Scan, region: str | None, subject: str = SUBJECT) -> _Sca
     return replace(scan, region=scan.mask if region == BRAIN else file_of(region, subject))
 
 
-def _pieces(text: str) -> list[str]:
-    return re.split(r"(\*\*/|\*)", text)
-
-
-def _expression(piece: str) -> str:
-    return _WILDCARDS.get(piece, re.escape(piece))
+def _expression(pattern: str, subject: str) -> re.Pattern[str]:
+    """A star beside the id splits no word, or sub-1 would be given the file of sub-10."""
+    pieces = re.split(rf"(\*\*/|\*|{re.escape(SUBJECT)})", Path(pattern).as_posix())
+    text = "".join(_WILDCARDS.get(piece, re.escape(piece)) for piece in pieces)
+    star, own = _WILDCARDS["*"], re.escape(SUBJECT)
+    text = text.replace(star + own, star + _EDGE + own).replace(own + star, own + _EDGE + star)
+    return re.compile(text.replace(own, f"(?P<subject>{subject})", 1).replace(own, "(?P=subject)"))
 
 
 def _matches(pattern: str, subject: str, root: Path | None = None) -> list[str]:

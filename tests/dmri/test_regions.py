@@ -12,6 +12,7 @@ from manifoldnorm.data_prep import odf_volume, prepare
 from manifoldnorm.data_prep.dmri import Location, Preprocessing, Scan, preprocess, tensor_volume
 from manifoldnorm.data_prep.dmri.bids import bids
 from manifoldnorm.data_prep.dmri.hcp import hcp
+from manifoldnorm.data_prep.dmri.layouts import file_of, files_by_subject
 from manifoldnorm.data_prep.dmri.single import prepared_alike, read_scan
 from manifoldnorm.errors import UserError
 
@@ -67,6 +68,17 @@ def test_a_bad_region_is_refused_by_name(tmp_path, values, affine, options, mess
     region = save_image(tmp_path / "region.nii", values, affine)
     with pytest.raises(UserError, match=f"region.nii: .*{message}"):
         tensor_volume(*save_scan(tmp_path), region=region, **options)
+
+
+def test_a_star_beside_the_id_never_reaches_another_subjects_file(tmp_path):
+    for name in ("cc_10_mask.nii", "cc_21_mask.nii"):
+        (tmp_path / name).touch()
+    pattern = str(tmp_path / "*{subject}*.nii")
+    with pytest.raises(UserError, match="matches no file"):
+        file_of(pattern, "1")
+    (own := tmp_path / "cc_1_mask.nii").touch()
+    assert file_of(pattern, "1") == own
+    assert sorted(files_by_subject(tmp_path, "*{subject}_mask.nii")) == ["1", "10", "21"]
 
 
 @pytest.mark.parametrize("stride", [1, 2, 3])
