@@ -125,7 +125,10 @@ def find_scan(
     """
     dwi = hcp_scan(path).dwi if path.is_dir() else path
     if path.is_dir() and not dwi.exists():
-        raise UserError(f"{path} is neither a prepared set nor an HCP subject: it has no {dwi}")
+        raise UserError(
+            f"{path} is neither a prepared set nor an HCP subject, as it has no {dwi}: give one "
+            "scan's .nii or .nii.gz"
+        )
     if not dwi.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(dwi))
     dwi = dwi.absolute()

@@ -159,7 +159,12 @@ def _prepared_set(prepared: PreparedSet, data: Layout) -> NewSamples:
     else:
         alike &= "preprocessing" not in theirs.settings
     if not alike:
-        raise UserError(f"{prepared.folder} was not prepared with the settings of the run's data")
+        remedy = ""
+        if "preprocessing" in data.settings and theirs.shape[1:4] != data.shape[1:4]:
+            remedy = f", such as data.size=[{','.join(map(str, data.shape[1:4]))}]"
+        raise UserError(
+            f"{prepared.folder} was not prepared with the settings of the run's data{remedy}"
+        )
     channels = theirs.settings.get("channels")
     if (order := channel_order(channels, data)) is None:
         return NewSamples(theirs.ids, prepared.read, theirs.columns)

@@ -12,8 +12,9 @@ Samples = Annotated[
     Path,
     typer.Argument(
         metavar="INPUT",
-        help="Matrices, signals or clips (.npz with X, or .npy), a file or a folder of EEG, "
-        "a diffusion scan or tensors (.nii[.gz] or an HCP subject's folder), or a prepared set.",
+        help="Matrices, signals or clips (.npz with X, or .npy), a file or a folder of EEG or "
+        "connectomes, a diffusion scan or tensors (.nii[.gz] or an HCP subject's folder), or a "
+        "prepared set.",
     ),
 ]
 Out = Annotated[Path | None, typer.Option(help="Write the CSV here, not to standard output.")]

@@ -103,5 +103,7 @@ def test_a_run_on_regions_predicts_whatever_lies_outside_them(mnorm, hcp_root, t
     assert "give --region" in mnorm("predict", run, subject).err
     table = mnorm("predict", run, subject, "--region", subject / "region.nii").out
     assert float(table.split(",")[-1]) == pytest.approx(scored["probabilities"][-1], abs=1e-4)
+    assert mnorm("prepare-data", *data, "data.size=9", "paths.data=wide").code == 0
+    assert "data.size=[8,8,8]" in mnorm("predict", run, next(tmp_path.glob("wide/hcp-*"))).err
     np.save("field.npy", np.eye(3))
     assert "give a scan or a prepared set" in mnorm("predict", run, "field.npy").err
