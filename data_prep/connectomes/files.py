@@ -18,7 +18,7 @@ from .grids import SUFFIXES, read_grid
 _TABLE = re.compile(r"(participants|phenotypic.*)\.(tsv|csv|txt)", re.IGNORECASE)
 _PREFERRED = r"(?<!confounds)_timeseries", r"_(relmat|conmat)"  # among a pipeline's other tables
 _REPEAT = re.compile(r"(?<![a-z])(ses(sion)?|run|dir)([-_ ]?\d+|-[^\W_]+)", re.IGNORECASE)
-_WORD = re.compile(r"[^\W_]+")
+_WORD, _DIGITS = re.compile(r"[^\W_]+"), re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,11 @@ def with_subjects(files: Sequence[File], table: SubjectTable) -> list[File]:
     counts = Counter(text for texts in candidates for text in texts)
     shared = {text for text, count in counts.items() if count > max(2, len(files) / 2)}
     found = []
-    for file, texts in zip(files, candidates, strict=True):
+    for file, texts, own in zip(files, candidates, _own_numbers(files), strict=True):
         if marked := file.parts.get("subject"):
             texts = [marked, *(text for text in texts if text.endswith(marked))]
+        elif own:
+            texts = [text for text in texts if own & {*_DIGITS.findall(text)}]
         elif set(texts) - shared:  # not the 200 of an atlas's name
             texts = [text for text in texts if text not in shared]
         known = [text for text in texts if subject_key(text) in table.rows]
@@ -126,13 +128,29 @@ def check_repeats(files: Sequence[File]) -> None:
         if (other := seen.setdefault(scan, file)) is not file:
             raise UserError(
                 f"{other.path} and {file.path} are both of subject {file.subject}, and of one "
-                f"session and run: choose one kind, as in data.pattern='{_like(other)}'"
+                f"session and run: choose one kind, as in data.pattern='{_like(other)}', or mark "
+                "what differs in it with {run}"
             )
 
 
 def _like(file: File) -> str:
     """A pattern for the same file of every subject."""
     return "*" + _REPEAT.sub("*", file.path.name).rpartition(file.subject or "/")[2]
+
+
+def _own_numbers(files: Sequence[File]) -> list[set[str]]:
+    """Those in each path that vary most among paths of its form, unlike the number of a site."""
+    names = [_REPEAT.sub("/", file.name) for file in files]
+    alike: dict[str, list[list[str]]] = {}
+    for name in names:
+        alike.setdefault(_DIGITS.sub("0", name), []).append(_DIGITS.findall(name))
+    variety = {form: [len({*at}) for at in zip(*rows, strict=True)] for form, rows in alike.items()}
+    own = []
+    for name in names:
+        counts = variety[_DIGITS.sub("0", name)]
+        numbers = zip(_DIGITS.findall(name), counts, strict=True)
+        own.append({number for number, count in numbers if count == max(counts) > 1})
+    return own
 
 
 def _spellings(name: str) -> list[str]:

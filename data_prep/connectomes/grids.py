@@ -103,8 +103,8 @@ def _table(path: Path) -> Grid:
     names = names and names[leading:]
     if names and row_names and len({*names} & {*row_names}) == len(names):  # a matrix, in any order
         values, row_names = values[[row_names.index(name) for name in names]], names
-    if names is None and len(values) > 3 and (np.diff(values[:, 0]) == 1).all():
-        values = values[:, 1:]  # an index without a header
+    if names is None and len(values) > 3 and _is_clock(values[:, 0]):
+        values = values[:, 1:]
     if names is None and _is_numbering(values):
         names, values = [f"{number:.0f}" for number in values[0]], values[1:]
     if names == [str(number) for number in range(values.shape[1])]:  # pandas' way to name nothing
@@ -218,6 +218,12 @@ def _plain(cell: str, separator: str) -> str:
 def _is_value(cell: str, separator: str) -> bool:
     cell = _plain(cell, separator)
     return any(form.fullmatch(cell) for form in (_NUMBER, _MISSING, SPREADSHEET_ERROR))
+
+
+def _is_clock(column: np.ndarray) -> bool:
+    """Whether it rises evenly, as an index or the volumes' times do."""
+    steps = np.diff(np.nan_to_num(column, posinf=0, neginf=0))
+    return bool(steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.01, atol=0))
 
 
 def _is_numbering(values: np.ndarray) -> bool:

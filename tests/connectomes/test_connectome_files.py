@@ -61,6 +61,7 @@ SAVED = {
     "unnamed.csv": (lambda p: pd.DataFrame(X).to_csv(p, index=False), None),
     "unnamed_indexed.csv": (pd.DataFrame(X).to_csv, None),
     "headless_indexed.csv": (lambda p: TABLE.to_csv(p, header=False), None),
+    "headless_clock.txt": (lambda p: np.savetxt(p, np.c_[0.72 * np.arange(12), X]), None),
     "numpy.txt": (lambda p: np.savetxt(p, X, header="made by a masker"), None),
     "dpabi.txt": (lambda p: np.savetxt(p, X, "%16.7e", "\t", "\t\r\n"), None),
     "array.npy": (lambda p: np.save(p, X), None),
@@ -166,6 +167,16 @@ def test_files_are_joined_to_the_table_by_id(tmp_path, name):
     assert data.manifest.columns == {"site": [*"XXYY"]}
     assert data.manifest.settings["channels"] == NAMES
     np.testing.assert_allclose(data.read([2])[0, 0], maker().convert(Grid(series(3, 16))), 1e-6)
+
+
+def test_a_sites_number_is_not_taken_for_an_id(tmp_path):
+    study(tmp_path, "site2/scan_{}.tsv")
+    (tmp_path / "site9").mkdir()
+    (tmp_path / "site2/scan_4.tsv").rename(tmp_path / "site9/scan_4.tsv")
+    assert own_connectomes(tmp_path).ids == [*"1234"]
+    (tmp_path / "site9/scan_4.tsv").rename(tmp_path / "site9/scan_5.tsv")
+    with pytest.raises(UserError, match="no group for scan_5"):
+        own_connectomes(tmp_path)
 
 
 def test_a_subjects_runs_stay_together_and_two_atlases_need_a_pattern(tmp_path):
