@@ -3,11 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .errors import UserError
+
 if TYPE_CHECKING:
     from .estimators import ManifoldClassifier, ManifoldRegressor
     from .trained import load_model
 
-__all__ = ["ManifoldClassifier", "ManifoldRegressor", "load_model"]
+__all__ = ["ManifoldClassifier", "ManifoldRegressor", "UserError", "load_model"]
 __version__ = "0.1.0"
 
 

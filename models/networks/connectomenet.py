@@ -9,13 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from manifoldnorm.errors import UserError
-
 from ..geometry import SPD
 from ..layers import ManifoldDomainNorm
 from ..layers.domain_norm import adapting
 from ..linalg import logm
 from .baselines.classical.folds import held_out, tuning_samples
+from .fitted import FittedNetwork
 from .norm_spec import NormSpec
 from .ridge import Choice, Problem, best_temperature, cross_validate, fits
 from .task import Task
@@ -24,7 +23,7 @@ from .training_set import TrainingSet
 log = logging.getLogger(__name__)
 
 
-class ConnectomeNet(nn.Module):
+class ConnectomeNet(FittedNetwork):
     """A norm at full size, a damped logarithm, and a linear layer on every edge.
 
     Nothing before the linear layer is learnt, so `initialise` takes each logarithm once and fits
@@ -84,20 +83,18 @@ class ConnectomeNet(nn.Module):
         self._penalties = sorted(penalties, reverse=True)
         self.register_buffer("edges", torch.triu_indices(n, n, 1), persistent=False)
         self.register_buffer("centre", torch.zeros(bands * self.edges.shape[1]))
-        self.linear = nn.utils.skip_init(nn.Linear, len(self.centre), task.num_classes)
-        for parameter in self.linear.parameters():
-            parameter.requires_grad_(False).zero_()
+        self._add_linear(len(self.centre), task.num_classes)
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``, or a quantity."""
+        self._check_fitted()
         tangents, measured = self._tangents(x, self.norm(self._shrunk(x)))
         return self.linear((tangents - self.centre) * measured)
 
     @torch.no_grad()
     def initialise(self, training: TrainingSet) -> None:
         """Measures the norm's means, and tunes and fits the linear layer."""
-        if len(np.unique(training.target)) < 2:
-            raise UserError("every training sample has the same target, so nothing can be fitted")
+        self._check_target(training)
         by_domain = isinstance(self.norm, ManifoldDomainNorm)
         problem = Problem(
             self._features(training),
@@ -112,6 +109,7 @@ class ConnectomeNet(nn.Module):
         offsets = offsets if len(offsets) == 1 else offsets.clamp(min=1e-30).log()
         self.linear.weight.copy_(weights.T)
         self.linear.bias.copy_(offsets - problem.mean(problem.features).double() @ weights)
+        self.is_fitted = True
 
     def _shrunk(self, x: Tensor) -> Tensor:
         size = x.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None]

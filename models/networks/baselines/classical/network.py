@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-
-from manifoldnorm.errors import UserError
+from torch import Tensor
 
 from ....geometry import SPD
 from ....layers.domain_norm import ManifoldDomainNorm, adapting
 from ...band_pass import Band
+from ...fitted import FittedNetwork
 from ...norm_spec import NormSpec
 from ...task import Task
 from ...training_set import TrainingSet
@@ -40,7 +39,7 @@ class Trial(NamedTuple):
     penalty: float | None = None
 
 
-class Classical(nn.Module, ABC):
+class Classical(FittedNetwork, ABC):
     """Matrices, a domain norm or none, features relative to fitted means, and a linear layer.
 
     `initialise` chooses and fits them all, and nothing is left to train.
@@ -90,13 +89,13 @@ class Classical(nn.Module, ABC):
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``, or a quantity, in float64."""
+        self._check_fitted()
         features = self._features(self.centring(self.matrices(x)).numpy(force=True))
         return self.linear(torch.from_numpy(features).to(self.linear.weight))
 
     def initialise(self, training: TrainingSet) -> None:
         """Chooses by cross-validation, and then fits on all the samples."""
-        if len(present := np.unique(training.target)) < 2:
-            raise UserError("every training sample has the same target, so nothing can be fitted")
+        self._check_target(training)
         candidate, trial, how = self._search(tuning_samples(training))
         penalty = "" if trial.penalty is None else f", penalty {trial.penalty:g}"
         log.info("Chose %s%s, %s", candidate, penalty, how)
@@ -105,7 +104,8 @@ class Classical(nn.Module, ABC):
         self.matrices.fit(training)
         self._fit(self._centred(self.matrices.of(training), training.domain), training, trial)
         if (classes := self.task.num_classes) > 1:
-            self.linear.bias[np.setdiff1d(range(classes), present).tolist()] = _ABSENT
+            self.linear.bias[np.setdiff1d(range(classes), training.target).tolist()] = _ABSENT
+        self.is_fitted = True
 
     @abstractmethod
     def _shapes(self, count: int, size: int) -> tuple[tuple[int, ...], int]:
@@ -130,10 +130,7 @@ class Classical(nn.Module, ABC):
         self.centring = self._norm.build(SPD(size), count).double()
         shape, features = self._shapes(count, size)
         self.register_buffer("means", torch.eye(size, dtype=torch.float64).expand(shape).clone())
-        outputs = self.task.num_classes
-        self.linear = nn.utils.skip_init(nn.Linear, features, outputs, dtype=torch.float64)
-        for parameter in self.linear.parameters():
-            parameter.requires_grad_(False).zero_()
+        self._add_linear(features, self.task.num_classes, torch.float64)
         self.to(device).train(self.training)
 
     def _search(self, training: TrainingSet) -> tuple[Candidate, Trial, str]:
