@@ -11,6 +11,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from manifoldnorm.errors import UserError
+
 _CARD_SHARE = 0.4  # of a GPU's free memory that the data may take
 _LARGE_BYTES = 2**24  # below this, reading a batch costs less than handing it to a thread
 
@@ -75,7 +77,7 @@ class ArraySamples:
     """
 
     def __init__(self, array: ArrayLike) -> None:
-        self._array = np.asarray(array)
+        self._array = _array(array)
         self.shape, self.dtype = self._array.shape, self._array.dtype
 
     def read(self, indices: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
@@ -93,8 +95,18 @@ def training_steps(samples: int, batch_size: int) -> int:
     return steps if batch_size == 1 else max(1, min(steps, samples // 2))
 
 
+def _array(values: ArrayLike) -> np.ndarray:
+    return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
+
+
+def _widened(values: ArrayLike) -> np.ndarray:
+    """Whole numbers in the one type that torch takes as indices."""
+    array = _array(values)
+    return array.astype(np.int64, copy=False) if array.dtype.kind in "biu" else array
+
+
 def _numbered(values: ArrayLike) -> np.ndarray:
-    array = np.asarray(values)
+    array = _widened(values)
     return array if array.dtype == np.int64 else np.unique(array, return_inverse=True)[1]
 
 
@@ -102,9 +114,10 @@ class Loader:
     """Serves batches from the GPU's memory where they fit, and otherwise from their source.
 
     Args:
-        samples: All of them; an array stands for `ArraySamples`.
-        target: For each sample, like `weight` and each of `columns`. A column of texts is given
-            to the network as indices among its sorted values.
+        samples: All of them; an array or a tensor stands for `ArraySamples`.
+        target: A number for each sample, like `weight`.
+        columns: By name, a value for each sample. Whole numbers reach the network as they are,
+            and texts as indices among the column's sorted values.
 
     Examples:
         >>> loader = Loader(np.zeros((3, 5)), [0, 1, 1], columns={"domain": ["b", "a", "b"]})
@@ -115,7 +128,7 @@ class Loader:
 
     def __init__(
         self,
-        samples: Samples | np.ndarray,
+        samples: Samples | np.ndarray | Tensor,
         target: ArrayLike,
         *,
         weight: ArrayLike | None = None,
@@ -123,10 +136,17 @@ class Loader:
         device: torch.device | str = "cpu",
     ) -> None:
         self.device = torch.device(device)
-        self._samples = ArraySamples(samples) if isinstance(samples, np.ndarray) else samples
+        self._samples = samples = (
+            ArraySamples(samples) if isinstance(samples, np.ndarray | Tensor | list) else samples
+        )
         self._dtype = torch.from_numpy(np.empty(0, samples.dtype)).dtype
         self.sample_shape = samples.shape[1:]
         self._sample_bytes = math.prod(self.sample_shape) * samples.dtype.itemsize
+        if (target := _widened(target)).dtype.kind not in "ifc":
+            raise UserError(
+                f"the target holds {target.dtype} values: give numbers, such as the class indices "
+                "np.unique(y, return_inverse=True)[1]"
+            )
         self._target = self._per_sample(target)
         self._weight = None if weight is None else self._per_sample(weight)
         self.columns = {name: _numbered(values) for name, values in (columns or {}).items()}
@@ -152,7 +172,7 @@ class Loader:
             yield Batch(values, self._target[row], weight, columns)
 
     def _per_sample(self, values: ArrayLike) -> Tensor:
-        tensor = torch.tensor(np.ascontiguousarray(values), device=self.device)
+        tensor = torch.tensor(np.ascontiguousarray(_array(values)), device=self.device)
         if len(tensor) != len(self):
             raise ValueError(f"there are {len(self)} samples, and {len(tensor)} values for them")
         return tensor

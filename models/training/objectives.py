@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from manifoldnorm.errors import UserError
+
 
 class Objective(ABC):
     """The loss, the metrics and the decoding of outputs ``(N, width)`` for a target ``(N,)``.
@@ -47,6 +49,8 @@ class Classification(Objective):
     """
 
     def losses(self, outputs: Tensor, target: Tensor) -> Tensor:
+        if target.is_floating_point() and target.ndim == 1:
+            raise UserError(f"classes are whole numbers, and the target holds {target.dtype}")
         return cross_entropy(outputs, target, reduction="none")
 
     def metrics(self, outputs: Tensor, target: Tensor) -> dict[str, float]:

@@ -11,13 +11,22 @@ from . import eager
 
 
 def make_optimizer(
-    name: str, parameters: Iterable[Tensor], *, lr: float, momentum: float, weight_decay: float
+    name: str,
+    parameters: Iterable[Tensor],
+    *,
+    lr: float,
+    momentum: float = 0.9,
+    weight_decay: float = 0.0,
 ) -> optim.Optimizer:
     """An optimiser by name. Fused steps matter: these networks have many tiny tensors.
 
+    Args:
+        name: ``"adam"``, ``"adamw"``, ``"sgd"``, ``"adadelta"`` or ``"adagrad"``.
+        momentum: Nesterov's in SGD, and β₁ in Adam.
+
     Examples:
         >>> weights = torch.nn.Linear(3, 2).parameters()
-        >>> optimizer = make_optimizer("adam", weights, lr=0.01, momentum=0.8, weight_decay=0)
+        >>> optimizer = make_optimizer("adam", weights, lr=0.01, momentum=0.8)
         >>> optimizer.defaults["betas"]
         (0.8, 0.999)
     """

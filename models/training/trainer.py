@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from manifoldnorm.errors import UserError
+
 from ..layers.domain_norm import domain_norms
 from ..layers.norm import ManifoldNorm
 from ..linalg.engine import reporting_later
@@ -112,7 +114,13 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self._stopping = EarlyStopping(self.patience)
-        self._domain = self.loader.columns["domain"] if domain_norms(self.network) else None
+        by_domains = bool(domain_norms(self.network))
+        read = {*getattr(self.network, "columns", ()), *["domain"] * by_domains}
+        for name in sorted(read - {*self.loader.columns}):
+            raise UserError(
+                f"the network reads the column {name}: give the Loader columns={{{name!r}: ...}}"
+            )
+        self._domain = self.loader.columns["domain"] if by_domains else None
 
     def fit(
         self,

@@ -9,6 +9,8 @@ import torch
 from sklearn.metrics import balanced_accuracy_score
 from torch import nn
 
+from manifoldnorm import UserError
+from manifoldnorm.models import ByDomain, Euclidean, ManifoldDomainNorm
 from manifoldnorm.models.training import (
     Callback,
     Classification,
@@ -88,6 +90,42 @@ def test_a_network_gets_the_columns_that_it_names():
 
     loader = Loader(X, CLASSES, columns={"site": np.array(["b", "a"])[CLASSES]})
     assert trainer(BySite(2, 2), loader=loader, lr=2).fit(ALL)[-1]["train_accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("samples", "target"),
+    [
+        (torch.tensor(X, requires_grad=True), torch.tensor(CLASSES)),
+        (X.tolist(), CLASSES.astype(np.int32)),
+        (X, CLASSES.astype(bool)),
+    ],
+)
+def test_the_types_of_samples_and_classes_change_nothing(samples, target):
+    network = nn.Linear(3, 2)
+    loaders = Loader(X, CLASSES), Loader(samples, target)
+    first, second = (trainer(copy.deepcopy(network), loader=one).fit(ALL) for one in loaders)
+    assert first[-1]["train_loss"] == second[-1]["train_loss"]
+
+
+def test_a_domain_keeps_its_number_in_any_integer_type():
+    """Else a second loader's new subject would pass for the first loader's first."""
+    loader = Loader(X, CLASSES, columns={"domain": np.full(40, 99, np.int32)})
+    assert next(loader.batches([ALL[:1]])).columns["domain"].tolist() == [99]
+
+
+def test_mistakes_are_named():
+    with pytest.raises(UserError, match="give numbers, such as the class indices"):
+        Loader(X, ["left", "right"] * 20)
+    with pytest.raises(UserError, match="classes are whole numbers"):
+        trainer(nn.Linear(3, 2), loader=Loader(X, CLASSES / 1)).fit(ALL)
+    with pytest.raises(UserError, match="reads the column domain: give the Loader columns="):
+        trainer(ByDomain(ManifoldDomainNorm(Euclidean(), 3)))
+
+
+def test_an_optimisers_defaults_are_torchs_adam():
+    weights = [*nn.Linear(3, 2).parameters()]
+    ours, theirs = make_optimizer("adam", weights, lr=0.1), torch.optim.Adam(weights)
+    assert all(ours.defaults[key] == theirs.defaults[key] for key in ("betas", "weight_decay"))
 
 
 def test_divergence_raises():
