@@ -15,7 +15,7 @@ from ..layers.domain_norm import adapting
 from ..linalg import logm
 from .baselines.classical.folds import held_out, tuning_samples
 from .fitted import FittedNetwork
-from .norm_spec import NormSpec
+from .norm_spec import NormKind, NormSpec
 from .ridge import Choice, Problem, best_temperature, cross_validate, fits
 from .task import Task
 from .training_set import TrainingSet
@@ -57,7 +57,7 @@ class ConnectomeNet(FittedNetwork):
         self,
         task: Task,
         *,
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         shrinkage: float = 0.3,
         damping: float = 0.6,
         penalties: Sequence[float] = (1.0,),
@@ -71,7 +71,7 @@ class ConnectomeNet(FittedNetwork):
             raise ValueError("model.shrinkage and model.damping are shares from 0 to below 1")
         if not penalties or not all(0 < penalty < math.inf for penalty in penalties):
             raise ValueError(f"model.penalties={list(penalties)}: give numbers above 0")
-        bands, n, _ = task.shape
+        norm, (bands, n, _) = NormSpec.of(norm), task.shape
         if norm.kind in ("none", "bn", "le-bn", "domain"):
             self.norm = norm.build(SPD(n), bands)
         if not hasattr(self, "norm") or [*self.norm.parameters()]:

@@ -7,7 +7,7 @@ from torch import nn
 from ..layers import ManifoldResidual
 from .front_end import FrontEnd
 from .manifoldnet import Head, ManifoldNet
-from .norm_spec import NormSpec
+from .norm_spec import NormKind, NormSpec
 from .task import Task
 
 _LONGEST_STEP = 0.25
@@ -34,7 +34,7 @@ class ManifoldResNet(ManifoldNet):
         task: Task,
         *,
         manifold: str = "spd",
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         channels: Sequence[int] = (4,),
         depth: int = 12,
         kernel_size: int = 3,

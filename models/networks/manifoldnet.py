@@ -23,12 +23,11 @@ from ..layers import (
 from ..layers.torch_batch_norm import StandIn
 from .front_end import FrameCovariances, FrontEnd
 from .mean_tangents import MeanTangents
-from .norm_spec import NormSpec
+from .norm_spec import NormKind, NormSpec
 from .task import Task
 
 Head = Literal["distances", "tangent"]
 _CONVOLUTIONS = {1: ManifoldConv1d, 2: ManifoldConv2d, 3: ManifoldConv3d}
-_NO_NORM, _ONE_FRAME = NormSpec(), FrontEnd()
 _CAPTURABLE = {
     *_CONVOLUTIONS.values(),
     *(ManifoldBatchNorm, ManifoldGroupNorm, ManifoldInstanceNorm, ManifoldLayerNorm, StandIn),
@@ -67,7 +66,7 @@ class ManifoldNet(nn.Module):
         task: Task,
         *,
         manifold: str = "spd",
-        norm: NormSpec = _NO_NORM,
+        norm: NormSpec | NormKind = "none",
         channels: Sequence[int] = (4, 8, 16),
         depth: int | None = None,
         kernel_size: int = 3,
@@ -75,9 +74,11 @@ class ManifoldNet(nn.Module):
         padding: int = 0,
         conv_mean: str = "recursive",
         head: Head = "distances",
-        front_end: FrontEnd = _ONE_FRAME,
+        front_end: FrontEnd = FrontEnd(),  # noqa: B008, RUF100 (frozen)
     ) -> None:
         super().__init__()
+        task.check_shape()
+        norm = NormSpec.of(norm)
         self.front_end: nn.Module = nn.Identity()
         shape = task.shape
         if task.kind == "clips":

@@ -1,7 +1,7 @@
 """A choice of norm, apart from the manifold and the channels that a network puts it on."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from torch import nn
 
@@ -16,10 +16,14 @@ from ..layers import (
 )
 from ..layers.norm import NormOptions, Share
 
+NormKind = Literal["none", "bn", "gn", "ln", "in", "le-bn", "armagnac", "domain"]
+
 
 @dataclass(frozen=True)
 class NormSpec:
     """Which norm, with which options; see `ManifoldGroupNorm`.
+
+    A network also takes a `kind` alone, such as ``norm="bn"``, for these default options.
 
     Attributes:
         kind: ``"le-bn"`` is log-Euclidean batch norm, whatever the other layers' metric.
@@ -33,7 +37,7 @@ class NormSpec:
         True
     """
 
-    kind: Literal["none", "bn", "gn", "ln", "in", "le-bn", "armagnac", "domain"] = "none"
+    kind: NormKind = "none"
     mean: str = "karcher"
     scale: bool = True
     bias: bool = True
@@ -43,6 +47,11 @@ class NormSpec:
     momentum: float = 0.1
     group_size: int = 4
     prior: float = 0.5
+
+    @staticmethod
+    def of(norm: "NormSpec | NormKind") -> "NormSpec":
+        """What a network's `norm` argument stands for."""
+        return norm if isinstance(norm, NormSpec) else NormSpec(norm)
 
     def build(self, manifold: Manifold, channels: int) -> nn.Module:
         """The layer, for `channels` channels on `manifold`."""
@@ -82,5 +91,5 @@ class NormSpec:
             case "bn" | "le-bn":
                 pass
             case _:
-                raise ValueError(f"unknown norm {self.kind!r}")
+                raise ValueError(f"unknown norm {self.kind!r}: use {', '.join(get_args(NormKind))}")
         return ManifoldBatchNorm(manifold, channels, momentum=self.momentum, **options)

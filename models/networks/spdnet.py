@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from ..geometry.registry import named
 from ..layers import BiMap, LogEig, ReEig
 from ..linalg import congruence, invm, invsqrtm
-from .norm_spec import NormSpec
+from .norm_spec import NormKind, NormSpec
 from .task import Task
 from .training_set import TrainingSet
 
@@ -46,7 +46,7 @@ class SPDNet(nn.Module):
         task: Task,
         *,
         manifold: str = "spd",
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         sizes: Sequence[int] | None = None,
         floor: float | None = 1e-4,
         precision: Literal["auto", "float64"] = "auto",
@@ -54,6 +54,8 @@ class SPDNet(nn.Module):
         super().__init__()
         if task.kind != "spd":
             raise ValueError(f"SPDNet needs SPD matrices, not {task.kind} data")
+        task.check_shape()
+        norm = NormSpec.of(norm)
         channels, *spatial, n, _ = task.shape
         _check_sets(norm, channels, math.prod(spatial))
         geometry = partial(named, manifold, task.kind)

@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from manifoldnorm.errors import UserError
+
 
 @dataclass(frozen=True)
 class Task:
     """The samples, and the outputs that are wanted.
 
     Attributes:
-        kind: What a sample holds: video frames, signals, SPD matrices or points on a sphere.
+        kind: What a sample holds: video frames, signals, SPD matrices, points on a sphere, or
+            the ``"points"`` of a manifold that the network is given.
         shape: One sample's shape. Clips are ``(frames, height, width)`` in uint8, signals
-            ``(channels, time)``, SPD fields ``(channels, *spatial, n, n)`` and sphere fields
-            ``(channels, *spatial, dim + 1)``.
+            ``(channels, time)``, SPD fields ``(channels, *spatial, n, n)``, sphere fields
+            ``(channels, *spatial, dim + 1)`` and others ``(channels, *spatial, *point)``.
         num_classes: The number of logits to return, or 1 for a quantity.
         sfreq: The sampling rate of signals, in Hz.
 
@@ -22,7 +25,21 @@ class Task:
         torch.Size([8, 4])
     """
 
-    kind: Literal["clips", "signals", "spd", "sphere"]
+    kind: Literal["clips", "signals", "spd", "sphere", "points"]
     shape: tuple[int, ...]
     num_classes: int
     sfreq: float | None = None
+
+    def check_shape(self) -> None:
+        """Refuses a shape that samples of its kind do not have."""
+        axes = len(self.shape)
+        match self.kind:
+            case "clips" if axes != 3:
+                layout = "(frames, height, width)"
+            case "signals" if axes != 2:
+                layout = "(channels, time)"
+            case "spd" if axes < 3 or self.shape[-1] != self.shape[-2]:
+                layout = "(channels, *spatial, n, n), so (1, n, n) for one matrix"
+            case _:
+                return
+        raise UserError(f"a sample of kind {self.kind} is {layout}; got the shape {self.shape}")

@@ -10,7 +10,7 @@ from ..layers.domain_norm import domain_norms
 from .band_pass import band_passed, band_response
 from .convolution import convolve
 from .empty_batches import even_if_empty
-from .norm_spec import NormSpec
+from .norm_spec import NormKind, NormSpec
 from .task import Task
 
 
@@ -40,7 +40,7 @@ class TSMNet(nn.Module):
         task: Task,
         *,
         manifold: str = "spd",
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         band: tuple[float, float] | None = (4, 36),
         filters: int = 4,
         taps: int = 25,
@@ -50,6 +50,8 @@ class TSMNet(nn.Module):
         super().__init__()
         if task.kind != "signals" or task.sfreq is None:
             raise ValueError(f"TSMNet needs signals with their rate, not {task.kind} data")
+        task.check_shape()
+        norm = NormSpec.of(norm)
         channels, length = task.shape
         if length < max(taps, 2 * size):
             raise ValueError(f"TSMNet needs {max(taps, 2 * size)} time points, and got {length}")

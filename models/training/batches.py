@@ -117,7 +117,7 @@ class Loader:
         samples: All of them; an array or a tensor stands for `ArraySamples`.
         target: A number for each sample, like `weight`.
         columns: By name, a value for each sample. Whole numbers reach the network as they are,
-            and texts as indices among the column's sorted values.
+            and others, such as texts, as indices among the column's sorted values.
 
     Examples:
         >>> loader = Loader(np.zeros((3, 5)), [0, 1, 1], columns={"domain": ["b", "a", "b"]})

@@ -6,7 +6,7 @@ from ...layers import ManifoldConv1d
 from ..front_end import FrontEnd
 from ..front_end.clips import require_clips
 from ..manifoldnet import ManifoldNet
-from ..norm_spec import NormSpec
+from ..norm_spec import NormKind, NormSpec
 from ..task import Task
 from .tangent_conv import TangentConv1d
 
@@ -25,7 +25,7 @@ class MVCNet(ManifoldNet):
         task: Task,
         *,
         manifold: str = "spd",
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         channels: Sequence[int] = (4, 8, 16),
         kernel_size: int = 3,
         stride: int = 2,

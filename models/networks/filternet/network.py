@@ -11,7 +11,7 @@ from ...geometry.registry import named
 from ...layers import LogEig
 from ...layers.base import check_positive
 from ..empty_batches import even_if_empty
-from ..norm_spec import NormSpec
+from ..norm_spec import NormKind, NormSpec
 from ..task import Task
 from ..training_set import TrainingSet
 from .evidence import contrasts_of, is_informative
@@ -56,7 +56,7 @@ class FilterNet(nn.Module):
         task: Task,
         *,
         manifold: str = "spd",
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         filters: int | None = None,
         branches: int | None = None,
         signals: int = 8,
@@ -67,6 +67,8 @@ class FilterNet(nn.Module):
         super().__init__()
         if task.kind != "signals" or task.sfreq is None:
             raise ValueError(f"FilterNet needs signals with their rate, not {task.kind} data")
+        task.check_shape()
+        norm = NormSpec.of(norm)
         (channels, length), self.outputs = task.shape, task.num_classes
         filters = min(max(32 // channels, 1), 8) if filters is None else filters
         check_positive(filters=filters, signals=signals)

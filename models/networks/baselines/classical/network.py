@@ -14,7 +14,7 @@ from ....geometry import SPD
 from ....layers.domain_norm import ManifoldDomainNorm, adapting
 from ...band_pass import Band
 from ...fitted import FittedNetwork
-from ...norm_spec import NormSpec
+from ...norm_spec import NormKind, NormSpec
 from ...task import Task
 from ...training_set import TrainingSet
 from .candidates import Candidate, Name, candidates_for
@@ -67,13 +67,13 @@ class Classical(FittedNetwork, ABC):
         self,
         task: Task,
         *,
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         candidates: Sequence[Name] | None = None,
         bands: Sequence[Band] | None = None,
         shrinkages: Sequence[float] = (0.01,),
     ) -> None:
         super().__init__()
-        _check_norm(norm)
+        _check_norm(norm := NormSpec.of(norm))
         least = 0 if task.kind == "spd" else 1e-9  # a narrow band's covariance may be singular
         if not shrinkages or not all(least <= share < 1 for share in shrinkages):
             raise ValueError(f"model.shrinkages={list(shrinkages)}: give shares between 0 and 1")

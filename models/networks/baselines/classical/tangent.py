@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ...band_pass import Band
-from ...norm_spec import NormSpec
+from ...norm_spec import NormKind, NormSpec
 from ...task import Task
 from ...training_set import TrainingSet
 from .candidates import Name
@@ -43,7 +43,7 @@ class Tangent(Classical):
         self,
         task: Task,
         *,
-        norm: NormSpec = NormSpec(),  # noqa: B008, RUF100 (frozen)
+        norm: NormSpec | NormKind = "none",
         candidates: Sequence[Name] | None = None,
         bands: Sequence[Band] | None = None,
         shrinkages: Sequence[float] = (0.01,),
