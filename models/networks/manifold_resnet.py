@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import nn
 
+from ..geometry import Manifold
 from ..layers import ManifoldResidual
 from .front_end import FrontEnd
 from .manifoldnet import Head, ManifoldNet
@@ -33,7 +34,7 @@ class ManifoldResNet(ManifoldNet):
         self,
         task: Task,
         *,
-        manifold: str = "spd",
+        manifold: str | Manifold = "spd",
         norm: NormSpec | NormKind = "none",
         channels: Sequence[int] = (4,),
         depth: int = 12,
@@ -69,4 +70,4 @@ class ManifoldResNet(ManifoldNet):
     def capturable(self) -> bool:
         """As for `ManifoldNet`. Checkpointing reads the random state, which a graph cannot."""
         recomputes = any(getattr(layer, "checkpoint", False) for layer in self.body)
-        return not recomputes and self._unknown_layers() - {ManifoldResidual} == {ManifoldResNet}
+        return not recomputes and self._unknown_parts() - {ManifoldResidual} == {ManifoldResNet}

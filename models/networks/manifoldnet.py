@@ -5,9 +5,18 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
-from ..geometry import Euclidean
+from ..geometry import (
+    SPD,
+    Correlation,
+    Euclidean,
+    Manifold,
+    SPDLogCholesky,
+    SPDLogEuclidean,
+    Sphere,
+)
 from ..geometry.registry import named
 from ..layers import (
     ManifoldBatchNorm,
@@ -33,6 +42,7 @@ _CAPTURABLE = {
     *(ManifoldBatchNorm, ManifoldGroupNorm, ManifoldInstanceNorm, ManifoldLayerNorm, StandIn),
     *(FrameCovariances, ManifoldFC, MeanTangents, TangentReLU),
     *(nn.Conv2d, nn.Identity, nn.Linear, nn.Sequential),
+    *(SPD, Correlation, SPDLogCholesky, SPDLogEuclidean, Sphere),
 }
 
 
@@ -43,7 +53,7 @@ class ManifoldNet(nn.Module):
 
     Args:
         task: Clips, or fields of points with one to three spatial axes.
-        manifold: The registered name of every layer's geometry.
+        manifold: Every layer's geometry: a registered name, or any `Manifold`.
         norm: What follows each convolution but the last.
         channels: Each stage's. A stage is one convolution, unless `depth` asks for more.
         depth: The number of convolutions in all. Those beyond the stages' first keep their input's
@@ -65,7 +75,7 @@ class ManifoldNet(nn.Module):
         self,
         task: Task,
         *,
-        manifold: str = "spd",
+        manifold: str | Manifold = "spd",
         norm: NormSpec | NormKind = "none",
         channels: Sequence[int] = (4, 8, 16),
         depth: int | None = None,
@@ -87,8 +97,8 @@ class ManifoldNet(nn.Module):
         self.manifold = named(manifold, task.kind, shape[-1])
         # A log-Euclidean network stays in logarithms from its first layer to its last.
         space = self.manifold.chart
-        width, *rest = shape[: len(shape) - len(space.point_shape)]
-        spatial = tuple(rest)
+        leading = self.manifold.leading_shape(torch.empty(shape, device="meta"))
+        spatial = tuple(leading[1:])
         if len(spatial) not in _CONVOLUTIONS or not channels:
             raise ValueError(
                 "ManifoldNet needs one convolution or more, and samples with 1 to 3 spatial axes; "
@@ -101,7 +111,7 @@ class ManifoldNet(nn.Module):
             )
 
         conv = partial(_CONVOLUTIONS[len(spatial)], space, kernel_size=kernel_size, mean=conv_mean)
-        self.body = nn.Sequential()
+        self.body, width = nn.Sequential(), leading[0]
         for stage, out_channels in enumerate(channels):
             if stage:
                 self.body.extend([norm.build(space, width), TangentReLU(space)])
@@ -129,10 +139,10 @@ class ManifoldNet(nn.Module):
     @property
     def capturable(self) -> bool:
         """Whether no layer decides anything in Python. A subclass has to say so itself."""
-        return self._unknown_layers() == {ManifoldNet}
+        return self._unknown_parts() == {ManifoldNet}
 
-    def _unknown_layers(self) -> set[type]:
-        return {type(layer) for layer in self.modules()} - _CAPTURABLE
+    def _unknown_parts(self) -> set[type]:
+        return {type(part) for part in (self.manifold, *self.modules())} - _CAPTURABLE
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``."""

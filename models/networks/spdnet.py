@@ -8,6 +8,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from ..geometry import Manifold
 from ..geometry.registry import named
 from ..layers import BiMap, LogEig, ReEig
 from ..linalg import congruence, invm, invsqrtm
@@ -26,7 +27,8 @@ class SPDNet(nn.Module):
 
     Args:
         task: SPD matrices, or fields of them.
-        manifold: The registered name of the norms' geometry.
+        manifold: The norms' geometry: a registered name, or a `Manifold` of SPD matrices.
+            That has one size, so every block must then give it.
         norm: What follows each BiMap.
         sizes: Each block's output size. By default one block halves the matrices, to no less
             than 8. With no block, the network is ARMAGNAC's: norm, LogEig, linear.
@@ -45,7 +47,7 @@ class SPDNet(nn.Module):
         self,
         task: Task,
         *,
-        manifold: str = "spd",
+        manifold: str | Manifold = "spd",
         norm: NormSpec | NormKind = "none",
         sizes: Sequence[int] | None = None,
         floor: float | None = 1e-4,

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from ..geometry import Manifold
 from ..geometry.registry import named
 from ..layers import BiMap, LogEig, ReEig
 from ..layers.domain_norm import domain_norms
@@ -19,7 +20,7 @@ class TSMNet(nn.Module):
 
     Args:
         task: Signals, with their rate.
-        manifold: The registered name of the norm's geometry.
+        manifold: The norm's geometry: a registered name, or a `Manifold` of SPD matrices.
         norm: A domain norm that divides by the spread is the paper's.
         band: The input's edges in Hz, or None to leave it as it is.
         filters: Temporal filters, of `taps` points each.
@@ -39,7 +40,7 @@ class TSMNet(nn.Module):
         self,
         task: Task,
         *,
-        manifold: str = "spd",
+        manifold: str | Manifold = "spd",
         norm: NormSpec | NormKind = "none",
         band: tuple[float, float] | None = (4, 36),
         filters: int = 4,

@@ -6,12 +6,13 @@ import re
 from pathlib import Path
 from textwrap import dedent
 
-from manifoldnorm.models import Manifold
+import torch
+
+from manifoldnorm.models import Euclidean, Manifold, networks
 
 PAGE = (Path(__file__).parents[2] / "docs" / "new-manifold.md").read_text("utf-8")
-REQUIRED, OPTIONAL = (
-    ast.parse(block).body[0].body for block in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-)
+BLOCKS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+REQUIRED, OPTIONAL = (ast.parse(block).body[0].body for block in BLOCKS[:2])
 
 
 def signature(method):
@@ -28,3 +29,8 @@ def test_each_signature_is_the_sources():
         member = getattr(Manifold, shown.name)
         (real,) = ast.parse(dedent(inspect.getsource(getattr(member, "fget", member)))).body
         assert signature(shown) == signature(real), shown.name
+
+
+def test_the_ready_network_runs():
+    exec(BLOCKS[2], scope := vars(networks) | {"mine": Euclidean()})
+    assert scope["network"](torch.randn(4, 1, 20)).shape == (4, 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...geometry import Manifold
 from ...layers import ManifoldConv1d
 from ..front_end import FrontEnd
 from ..front_end.clips import require_clips
@@ -24,7 +25,7 @@ class MVCNet(ManifoldNet):
         self,
         task: Task,
         *,
-        manifold: str = "spd",
+        manifold: str | Manifold = "spd",
         norm: NormSpec | NormKind = "none",
         channels: Sequence[int] = (4, 8, 16),
         kernel_size: int = 3,

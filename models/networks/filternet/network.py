@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from ...geometry import Euclidean
+from ...geometry import Euclidean, Manifold
 from ...geometry.registry import named
 from ...layers import LogEig
 from ...layers.base import check_positive
@@ -29,7 +29,7 @@ class FilterNet(nn.Module):
 
     Args:
         task: Signals, with their rate.
-        manifold: The registered name of the norm's geometry.
+        manifold: The norm's geometry: a registered name, or a `Manifold` of SPD matrices.
         norm: What centres the covariances.
         filters: Temporal filters in each branch. By default as many as give it about 32 inputs,
             from 1 to 8: few channels need the variety, and many would overfit with it.
@@ -55,7 +55,7 @@ class FilterNet(nn.Module):
         self,
         task: Task,
         *,
-        manifold: str = "spd",
+        manifold: str | Manifold = "spd",
         norm: NormSpec | NormKind = "none",
         filters: int | None = None,
         branches: int | None = None,
