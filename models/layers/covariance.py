@@ -44,13 +44,13 @@ class Covariance(nn.Module):
         covariance = matmul(centred, centred.mT) / (length - 1)
         if not self.shrinkage:
             return covariance
-        return torch.lerp(covariance, isotropic(covariance, channels), self.shrinkage)
+        identity = torch.eye(channels, dtype=x.dtype, device=x.device)
+        return torch.lerp(covariance, mean_eigenvalue(covariance) * identity, self.shrinkage)
 
     def extra_repr(self) -> str:
         return f"shrinkage={self.shrinkage}"
 
 
-def isotropic(x: Tensor, n: int) -> Tensor:
-    """The n x n identity times each matrix's mean eigenvalue."""
-    size = x.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None]
-    return size * torch.eye(n, dtype=x.dtype, device=x.device)
+def mean_eigenvalue(x: Tensor) -> Tensor:
+    """Each matrix's, ``(..., 1, 1)``."""
+    return x.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None]

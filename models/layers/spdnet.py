@@ -10,7 +10,7 @@ from ..geometry import SPD
 from ..linalg import clamp_spectrum, congruence, expm, invsqrtm, logm, matmul
 from ..linalg.engine import common_tensors
 from .base import Placement, check_positive
-from .covariance import isotropic
+from .covariance import mean_eigenvalue
 
 
 class BiMap(nn.Module):
@@ -59,8 +59,10 @@ class BiMap(nn.Module):
         projection = self.projection.to(x.dtype)
         if self.out_features <= self.in_features:
             return congruence(projection, x)
-        deviation = x - isotropic(x, self.in_features)
-        return congruence(projection, deviation) + isotropic(x, self.out_features)
+        # A sum of two congruences stays definite, however W's rounding compares with X's spectrum.
+        identity = torch.eye(self.out_features, dtype=x.dtype, device=x.device)
+        rest = identity - matmul(projection, projection.mT)
+        return congruence(projection, x) + mean_eigenvalue(x) * matmul(rest, rest.mT)
 
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.out_features}"

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..geometry import SPD
 from ..layers import ManifoldDomainNorm
+from ..layers.covariance import mean_eigenvalue
 from ..layers.domain_norm import adapting
 from ..linalg import logm
 from .baselines.classical.folds import held_out, tuning_samples
@@ -112,8 +113,7 @@ class ConnectomeNet(FittedNetwork):
         self.is_fitted = True
 
     def _shrunk(self, x: Tensor) -> Tensor:
-        size = x.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None]
-        return torch.lerp(x, size * _identity(x), self.shrinkage)
+        return torch.lerp(x, mean_eigenvalue(x) * _identity(x), self.shrinkage)
 
     def _tangents(self, x: Tensor, centred: Tensor) -> tuple[Tensor, Tensor]:
         """A value for each edge, and marks on those between regions that are not constant."""

@@ -176,6 +176,13 @@ def test_a_widening_bimap_adds_the_mean_eigenvalue(scale, setting):
     assert_close(back.T @ y @ back, x, 100 * setting.eps)
 
 
+def test_a_widening_bimap_keeps_eigenvalues_that_its_weights_could_not_hold():
+    spectrum = torch.tensor([1e-10, 1e-5, 1], dtype=torch.float64)
+    for _ in range(5):
+        y = BiMap(3, 4, dtype=torch.float32)(spectrum.diag())
+        assert_close(torch.linalg.eigvalsh(y)[:2] / spectrum[:2], 1, 0.01)
+
+
 def test_covariance_is_torchs_shrunk_as_in_scikit_learn(setting):
     x = (1e-5 * (5 + torch.randn(2, 3, 4, 30))).to(setting.dtype)
     expected = torch.cov(x[1, 2].double())
