@@ -78,7 +78,7 @@ class Grassmann(FusedManifold):
         return super().leading_shape(x)
 
     def from_basis(self, basis: Tensor) -> Tensor:
-        """The subspaces spanned by the independent columns of `basis`, ``(..., n, p)``."""
+        """The subspaces spanned by the columns of `basis`, ``(..., n, p)``. NaN if dependent."""
         if basis.shape[-2:] != (self.n, self.p):
             raise ValueError(
                 f"{self} expects bases of shape {(self.n, self.p)}, got {tuple(basis.shape)}"
@@ -300,7 +300,9 @@ def _spanned(basis: Expr) -> Expr:
     """Orthonormalising twice makes up for the squared condition number of the Gram matrix."""
     basis = basis * (1 / abs(basis).max().detached())
     basis = basis @ cholesky(symmetric_matmul(basis.T, basis))[1].detached().T
-    return sandwich(basis, inverse(symmetric_matmul(basis.T, basis)))
+    correction = inverse(symmetric_matmul(basis.T, basis))
+    # It is near the identity, unless only rounding error tells a column from the others.
+    return sandwich(basis, correction) * where(abs(correction).max() < 1e3, 1, math.nan)
 
 
 @formula(2, 2, 2, out=(2, 2))

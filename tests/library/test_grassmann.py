@@ -76,6 +76,11 @@ def test_any_basis_gives_the_projector(scale, setting):
     gradcheck(M.from_basis, basis / scale)
 
 
+def test_dependent_columns_give_nan(setting):
+    lines = torch.randn(200, 5, 1, dtype=setting.dtype)
+    assert M.from_basis(lines * lines.new_tensor([1, 3.3])).isnan().all()
+
+
 def test_what_is_no_projector_of_this_rank_gives_nan(setting):
     x = points(M, 4, dtype=setting.dtype)
     for wrong in (2 * x, torch.eye(5) - x, 0.5 * x + 0.2 * torch.eye(5)):
