@@ -43,6 +43,8 @@ class SPDNet(nn.Module):
         torch.Size([16, 2])
     """
 
+    steps_in_float32 = _may_narrow = False  # of earlier pickles too
+
     def __init__(
         self,
         task: Task,
@@ -76,7 +78,6 @@ class SPDNet(nn.Module):
         self._may_narrow = precision == "auto" and not (
             norm.scale and norm.kind not in ("none", "armagnac")
         )
-        self.steps_in_float32 = False
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``."""

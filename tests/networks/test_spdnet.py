@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import torch
 
 from manifoldnorm import ManifoldClassifier
+from manifoldnorm.models.networks import SPDNet, Task
 
 
 def fitted(X, shrinkage=None, **settings):
@@ -32,3 +34,10 @@ def test_ill_conditioned_matrices_and_a_learned_scale_keep_float64():
     X = covariances(2)
     assert not fitted(X, **{"norm.scale": True})[1]
     assert not fitted(covariances(7), shrinkage=0.0)[1]
+
+
+def test_a_pickle_from_before_the_choice_of_precision_trains():
+    network = SPDNet(Task("spd", (1, 3, 3), 2))
+    for name in ("steps_in_float32", "_may_narrow"):
+        vars(network).pop(name, None)
+    assert network(torch.eye(3).expand(4, 1, 3, 3)).isfinite().all()
