@@ -88,6 +88,12 @@ def for_data(config: DictConfig, model: str, data: Layout) -> DictConfig:
         split.test_size = None
     if OmegaConf.is_interpolation(config.trainer, "validation") and split.validation is not None:
         config.trainer.validation = None
+    # Some models default to a mean that only the affine-invariant metric has.
+    norm = config.norm
+    has_them = config.manifold.name in (None, "spd") and norm.kind != "le-bn"
+    is_default = "mean" in norm and OmegaConf.is_interpolation(norm, "mean")
+    if is_default and not has_them and norm.mean != "recursive":
+        norm.mean = "karcher"
     return config
 
 

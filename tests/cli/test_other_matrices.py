@@ -98,3 +98,15 @@ def test_each_geometry_trains_from_the_command_line_and_from_python(mnorm, manif
     assert [result(only_run())[key] for key in ("manifold", "test_accuracy")] == [manifold, 1]
     fitted = ManifoldClassifier(manifold=manifold, **QUICK).fit(samples[:60], LABELS[:60])
     assert fitted.score(samples[60:], LABELS[60:]) == 1
+
+
+@pytest.mark.parametrize(
+    "choice", [{"manifold": "spd-lc"}, {"manifold": "correlation"}, {"norm": "le-bn"}], ids=str
+)
+def test_a_models_default_mean_gives_way_to_the_geometry(choice):
+    options = {"model": "filternet", "epochs": 3, "batch_size": 10, "device": "cpu", **choice}
+    samples = signals(lead=1).real
+    fitted = ManifoldClassifier(random_state=0, **options).fit(samples[:60], LABELS[:60])
+    assert fitted.score(samples[60:], LABELS[60:]) > 0.9
+    with pytest.raises(ValueError, match="has no mean 'gah'"):
+        ManifoldClassifier(settings={"norm.mean": "gah"}, **options).fit(samples, LABELS)
