@@ -53,6 +53,7 @@ nav: # a page that is not named here is listed at the end
       - classical.md
   - The library:
       - library.md
+      - depth.md
       - geometries.md
       - new-manifold.md
       - models.md

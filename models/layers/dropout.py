@@ -12,6 +12,7 @@ class ManifoldDropout(ManifoldLayer):
 
     A point's expected logarithm stays the same, and on `Euclidean` this is `torch.nn.Dropout`.
     The origin stands in for zero, so put the layer after a norm. Any leading shape is kept.
+    On a compact manifold a point stops short of the cut locus, which a large `p` may reach.
 
     Args:
         manifold: Where the points lie.
