@@ -147,9 +147,7 @@ class _SphereModel(LocalModel):
         return _project(self.base, grad)
 
     def hessian(self, v: Tensor) -> Tensor:
-        return _project(
-            self.base, _log_slope.summed(self.base, self.points, self.weights, self.to_frame(v))
-        )
+        return _log_slope.summed(self.base, self.points, self.weights, self.to_frame(v))
 
     def gradients(self, v: Tensor, with_weights: bool) -> tuple[Tensor, Tensor | None]:
         points, weights = _log_gradients(self.base, self.points, self.weights, self.to_frame(v))
