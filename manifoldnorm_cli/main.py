@@ -8,6 +8,7 @@ import typer
 
 from .commands.check import check
 from .commands.evaluate import evaluate
+from .commands.explain import explain
 from .commands.listing import list_choices
 from .commands.predict import predict
 from .commands.prepare_data import prepare_data
@@ -27,6 +28,7 @@ app.command("prepare-data")(prepare_data)
 app.command()(train)
 app.command()(evaluate)
 app.command()(predict)
+app.command()(explain)
 app.command()(report)
 app.command()(reproduce)
 app.command()(check)
@@ -47,9 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("mnorm: stopped; the same command continues from here", file=sys.stderr)
         return 128 + stop.signal
     except Exception as error:
-        from .failures import explain
+        from . import failures
 
-        if (message := explain(error)) is None:
+        if (message := failures.explain(error)) is None:
             raise
         for line in message.splitlines():
             print(f"mnorm: {line}", file=sys.stderr)

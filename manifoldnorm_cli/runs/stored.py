@@ -1,7 +1,8 @@
 """The settings and the prepared set of a run that was started earlier."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -54,8 +55,23 @@ def stored_set(wanted: DataRecord, settings: Settings) -> PreparedSet:
     """The very set that a run began on, whatever its sources would be made into today."""
     root = settings.paths.data
     given = Path(str(settings.data.get("path", root))).expanduser()  # under data=prepared
-    folders: Iterable[Path] = (root, given, *(path.parent for path in root.glob(f"*/{MANIFEST}")))
-    for folder in folders:
+    remedy = "add paths.data=FOLDER, or start a new run without --resume"
+    return _set_among([root, given], wanted, remedy)
+
+
+def set_of_finished(folder: Path, wanted: DataRecord, root: Path | None) -> PreparedSet:
+    """A run's set: under `root` if that is given, or else where the run had it."""
+    config = _stored_config(folder)
+    before = [Path(str(config[key])) for key in ("paths.data", "data.path") if config.get(key)]
+    usual = [*before, Path("data"), *(above / "data" for above in folder.resolve().parents[:3])]
+    places = [path.expanduser() for path in ([root] if root else usual)]
+    return _set_among(places, wanted, "name its folder with --data, or prepare it again")
+
+
+def _set_among(places: Sequence[Path], wanted: DataRecord, remedy: str) -> PreparedSet:
+    """Each place is a set, or a folder of them."""
+    below = (path.parent for place in places for path in place.glob(f"*/{MANIFEST}"))
+    for folder in chain(places, below):
         try:
             found = read_manifest(folder).fingerprint
         except (UserError, OSError):
@@ -64,7 +80,7 @@ def stored_set(wanted: DataRecord, settings: Settings) -> PreparedSet:
             return PreparedSet(folder)
     raise UserError(
         f"the run's prepared set ({wanted.name}, fingerprint {wanted.fingerprint[:8]}) is not "
-        f"under {root}: add paths.data=FOLDER, or start a new run without --resume"
+        f"under {places[0]}: {remedy}"
     )
 
 

@@ -1,0 +1,1 @@
+"""`mnorm explain`: from runs to maps, tables and figures."""
