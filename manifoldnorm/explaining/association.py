@@ -2,7 +2,7 @@
 
 A model's weights also cancel noise, so they can be large where there is no effect. The covariance
 of the input with the output, which Haufe et al. (NeuroImage, 2014) call the activation pattern,
-is not.
+is not. It does show whatever the model's mistakes follow, so the true target is asked to agree.
 """
 
 from collections.abc import Callable, Iterator
@@ -37,12 +37,14 @@ class Association:
             coordinates. This is Haufe's pattern.
         decision: The correlation with the decision.
         target: The correlation with the true target.
+        effect: The smaller of the two, or zero where they pull in opposite directions.
         mean: The samples' mean, ``(*places, coordinates)``.
     """
 
     slope: np.ndarray
     decision: np.ndarray
     target: np.ndarray
+    effect: np.ndarray
     mean: np.ndarray
 
 
@@ -103,8 +105,11 @@ class Decisions:
         along[:, 2 * total["n"] < len(self)] = np.nan
         length = along[..., 0] if along.shape[-1] == 1 else np.linalg.norm(along, axis=-1)
         decision, target = np.split(length / deviation, 2)
-        slope = along[: len(decision)] / np.sqrt(total["freedom"].clip(1))[..., None]
-        return Association(slope, decision, target, total["x"] / total["n"].clip(1)[..., None])
+        slope, true_slope = np.split(along / np.sqrt(total["freedom"].clip(1))[..., None], 2)
+        agree = np.einsum("...c,...c->...", slope, true_slope) > 0
+        effect = np.where(abs(decision) < abs(target), decision, target) * agree + 0.0  # not -0
+        mean = total["x"] / total["n"].clip(1)[..., None]
+        return Association(slope, decision, target, effect, mean)
 
 
 def _sums(x: np.ndarray, s: np.ndarray) -> dict[str, np.ndarray]:

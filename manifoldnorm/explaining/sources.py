@@ -20,6 +20,7 @@ class Sources:
         log_power: The change in its power's logarithm for one standard deviation of the decision.
         decision: The correlation of that logarithm with the decision.
         target: Its correlation with the true target.
+        effect: What the two share, as in `Association`.
     """
 
     patterns: np.ndarray
@@ -27,6 +28,7 @@ class Sources:
     log_power: np.ndarray
     decision: np.ndarray
     target: np.ndarray
+    effect: np.ndarray
 
 
 def source_patterns(read: Read, decisions: Decisions, count: int, size: int = 0) -> Sources:
@@ -58,6 +60,7 @@ def source_patterns(read: Read, decisions: Decisions, count: int, size: int = 0)
         powers.slope[own][..., 0],
         powers.decision[own],
         powers.target[own],
+        powers.effect[own],
     )
 
 

@@ -19,11 +19,13 @@ class VoxelPattern:
 
     Attributes:
         points: Of the whole tensor or ODF, so a turn of the fibres counts like a change of shape.
-        measures: By name, of scalars that give the change a sign: FA and MD, or GFA.
+        measures: By name, the `effect` in scalars that give it a sign: FA and MD, or GFA.
+        anisotropy: The samples' mean FA or GFA.
     """
 
     points: Association
-    measures: dict[str, Association]
+    measures: dict[str, np.ndarray]
+    anisotropy: np.ndarray
 
 
 def voxel_pattern(read: Read, decisions: Decisions, shape: tuple[int, ...]) -> VoxelPattern:
@@ -43,15 +45,8 @@ def voxel_pattern(read: Read, decisions: Decisions, shape: tuple[int, ...]) -> V
             return (_fa_and_md if are_tensors else _gfa)(read(rows))[..., None]
 
     scalars = decisions.associate(measures, size)
-    return VoxelPattern(
-        decisions.associate(points, size),
-        {
-            name: Association(
-                scalars.slope[:, k], scalars.decision[:, k], scalars.target[:, k], scalars.mean[k]
-            )
-            for k, name in enumerate(names)
-        },
-    )
+    effects = dict(zip(names, scalars.effect.swapaxes(0, 1), strict=True))
+    return VoxelPattern(decisions.associate(points, size), effects, scalars.mean[0, ..., 0])
 
 
 def _logarithms(tensors: np.ndarray) -> np.ndarray:

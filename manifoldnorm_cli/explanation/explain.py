@@ -80,8 +80,8 @@ def run_explanation(paths: Sequence[Path], out: Path, options: Options) -> None:
     for contrast, found in zip(contrasts, findings, strict=True):
         if not contrast.beats_chance:
             log.warning(
-                "the held-out decisions on %s are no better than chance, so the pattern shows "
-                "what the model follows, and not where an effect is",
+                "the held-out decisions on %s are no better than chance, so even the largest "
+                "effects may be noise",
                 printable(contrast.name),
             )
         print(found.title, *(f"  {printable(line)}" for line in found.lines), sep="\n")

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from manifoldnorm.errors import UserError
+from manifoldnorm.explaining import Association, Sources
 from manifoldnorm.files import atomic_file, read_record, write_json
 from manifoldnorm.spreadsheets import inert
 
@@ -79,6 +80,12 @@ class Findings:
         figure.suptitle(self.title)
         figure.savefig(image, format="png", dpi=130)
         self.files[f"{name}.png"] = image.getvalue()
+
+
+def correlations(pattern: Association | Sources, at: Any) -> dict[str, np.ndarray]:
+    """The columns that every table has, for the index `at`."""
+    named = {"effect": pattern.effect, "r_decision": pattern.decision, "r_target": pattern.target}
+    return {name: values[at] for name, values in named.items()}
 
 
 def _cells(values: ArrayLike) -> list[str]:

@@ -1,4 +1,4 @@
-"""Correlations as a picture with named rows."""
+"""Effects as a picture with named rows."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ def heat_map(
     reach, rows = abs(np.nan_to_num(r)).max() or 1, np.arange(len(names))
     columns = rows if along is None else along
     drawn = axes.pcolormesh(columns, rows, r, cmap="RdBu_r", vmin=-reach, vmax=reach)
-    axes.figure.colorbar(drawn, ax=axes, label="r with the decision")
+    axes.figure.colorbar(drawn, ax=axes, label="effect")
     named = rows[:: -(-len(names) // _MOST_NAMES)]
     labels = [shortened(names[row], 20) for row in named]
     axes.set_yticks(named, labels, fontsize=7)

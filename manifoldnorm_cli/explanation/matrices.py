@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from manifoldnorm.explaining import edge_pattern, source_patterns
 
 from ..reporting.figures.picture import shortened
-from .findings import Findings
+from .findings import Findings, correlations
 from .heat_map import heat_map
 from .held_out import HeldOut
 from .scalp import SOURCES, Scalp, add_sources
@@ -29,14 +29,14 @@ def explain_matrices(held: HeldOut, findings: list[Findings], scalp: Scalp | Non
         sources = source_patterns(read, held.decisions, SOURCES)
         add_sources(findings, sources, bands, held.channels, scalp)
     for k, found in enumerate(findings):
-        r = tangent.decision[k]
+        r = tangent.effect[k]
         edges = np.argwhere(np.triu(np.isfinite(r)))
         at = band, first, second = tuple(edges[(-abs(r[*edges.T])).argsort(stable=True)].T)
         columns = {"matrix": band + 1} if len(bands) > 1 else {}
         columns |= {"from": names[first], "to": names[second]}
-        columns |= {"r": r[at], "r_target": tangent.target[k][at]}
-        columns |= {"r_plain": plain.decision[k][at], "mean": plain.mean[at]}
-        found.add_table("edges", columns | {"slope": plain.slope[k][at]})
+        columns |= correlations(tangent, (k, *at))
+        columns |= {"correlation": plain.mean[at], "change": plain.slope[k][at]}
+        found.add_table("edges", columns)
         for number, matrix in enumerate(r, 1):
             name = f"matrix-{number}" if len(r) > 1 else "matrix"
             found.add_table(name, [("", names), *zip(names.tolist(), matrix, strict=True)])
@@ -46,22 +46,19 @@ def explain_matrices(held: HeldOut, findings: list[Findings], scalp: Scalp | Non
             for b, i, j in np.transpose(at)[:_DRAWN]
         ]
         strongest = band[0] if len(band) else 0
-        figure = _figure(r[strongest], held.channels, labels, r[at], tangent.target[k][at])
+        figure = _figure(r[strongest], held.channels, labels, r[at])
         figure.axes[0].set_title(bands[strongest] * (len(bands) > 1))
         found.add_figure("edges", figure)
-        found.lines += map("{}: r = {:+.2f}".format, labels[:_PRINTED], r[at])
+        found.lines += map("{}: effect {:+.2f}".format, labels[:_PRINTED], r[at])
 
 
-def _figure(
-    matrix: np.ndarray, names: Sequence[str], labels: list[str], r: np.ndarray, target: np.ndarray
-) -> Figure:
+def _figure(matrix: np.ndarray, names: Sequence[str], labels: list[str], r: np.ndarray) -> Figure:
     figure = Figure((13, 6), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(2, 1))
     heat_map(left, matrix, names)
     places = np.arange(len(labels))
     right.barh(places, r[places], color=np.where(r[places] > 0, "#d6604d", "#4393c3"))
-    right.plot(target[places], places, "k.")
     right.set_yticks(places, labels)
-    right.set_xlabel("r with the decision (bars) and the truth (dots)")
+    right.set_xlabel("effect")
     right.invert_yaxis()
     return figure

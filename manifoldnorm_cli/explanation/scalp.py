@@ -15,7 +15,7 @@ from manifoldnorm.errors import UserError
 from manifoldnorm.explaining import Sources
 
 from ..reporting.figures.picture import shortened
-from .findings import Findings
+from .findings import Findings, correlations
 
 if TYPE_CHECKING:
     from mne import Info
@@ -77,8 +77,8 @@ class Scalp:
 
 
 def ranked(sources: Sources, contrast: int) -> tuple[np.ndarray, ...]:
-    """The indices of a contrast's sources, by their correlation with the decision."""
-    r = sources.decision[contrast]
+    """The indices of a contrast's sources, the largest effect first."""
+    r = sources.effect[contrast]
     band, source = np.unravel_index((-abs(r)).argsort(None, stable=True), r.shape)
     return np.full_like(band, contrast), band, source
 
@@ -87,9 +87,8 @@ def source_columns(
     sources: Sources, at: tuple[np.ndarray, ...], channels: Sequence[str]
 ) -> list[tuple[str, np.ndarray]]:
     """A row for each source: its figures, and then its pattern."""
-    figures = {"r": sources.decision, "r_target": sources.target, "log_power": sources.log_power}
-    named = [(name, values[at]) for name, values in figures.items()]
-    return [*named, *zip(channels, sources.patterns[at].T, strict=True)]
+    figures = correlations(sources, at) | {"log_power": sources.log_power[at]}
+    return [*figures.items(), *zip(channels, sources.patterns[at].T, strict=True)]
 
 
 def add_sources(
@@ -102,15 +101,15 @@ def add_sources(
     """``sources.csv``, and a figure of the strongest."""
     for k, found in enumerate(findings):
         at = ranked(sources, k)
-        labels, r, patterns = np.array(bands)[at[1]], sources.decision[at], sources.patterns[at]
+        labels, r, patterns = np.array(bands)[at[1]], sources.effect[at], sources.patterns[at]
         found.add_table("sources", [("band", labels), *source_columns(sources, at, channels)])
         count = min(len(r), _DRAWN)
         figure = Figure((10, 0.5 + 2.6 * -(-count // 4)), layout="constrained")
         for place in range(count):
             axes = figure.add_subplot(-(-count // 4), 4, place + 1)
             scalp.draw(axes, patterns[place])
-            axes.set_title(f"{labels[place]}: r = {r[place]:+.2f}")
+            axes.set_title(f"{labels[place]}: effect {r[place]:+.2f}")
         found.add_figure("sources", figure)
         for label, value, pattern in zip(labels[:_PRINTED], r, patterns, strict=False):
             peak = channels[pattern.argmax()]
-            found.lines.append(f"source in {label}, largest at channel {peak}: r = {value:+.2f}")
+            found.lines.append(f"source in {label}, largest at channel {peak}: effect {value:+.2f}")

@@ -12,7 +12,7 @@ from manifoldnorm.data_prep.text import first_few
 from manifoldnorm.errors import UserError
 from manifoldnorm.explaining import voxel_pattern
 
-from .findings import Findings
+from .findings import Findings, correlations
 from .held_out import HeldOut
 
 log = logging.getLogger(__name__)
@@ -26,24 +26,24 @@ def explain_scans(held: HeldOut, findings: list[Findings], subject: str | None) 
     about = held.data.manifest
     location = _location(held, subject) if "preprocessing" in about.settings else None
     pattern = voxel_pattern(lambda rows: held.read(rows)[:, 0], held.decisions, about.shape[1:])
-    anisotropy = next(iter(pattern.measures.values())).mean[..., 0]
     for k, found in enumerate(findings):
-        r, r_target = pattern.points.decision[k], pattern.points.target[k]
-        if not (counted := np.isfinite(r)).any():
+        maps = correlations(pattern.points, k)
+        if not (counted := np.isfinite(effect := maps["effect"])).any():
             raise UserError("no voxel is in half the held-out samples' regions: check the masks")
-        voxels = np.argwhere(counted)[(-r[counted]).argsort(stable=True)]
+        voxels = np.argwhere(counted)[(-effect[counted]).argsort(stable=True)]
         at, places = tuple(voxels.T), _places(voxels, location)
-        signed = {f"r_{name}": one.decision[k][at] for name, one in pattern.measures.items()}
-        found.add_table("voxels", places | {"r": r[at], "r_target": r_target[at]} | signed)
+        signed = {f"effect_{name}": one[k] for name, one in pattern.measures.items()}
+        found.add_table("voxels", places | {name: r[at] for name, r in (maps | signed).items()})
         spacing = np.ones(3)
         if location:
             spacing = np.linalg.norm(location.sample_affine[:3, :3], axis=0)
-            for name, values in {"map": r, "target": r_target}.items():
+            for name, values in zip(("map", "decision", "target"), maps.values(), strict=True):
                 image = location.image(np.nan_to_num(values)).to_bytes()
                 found.files[f"{name}.nii.gz"] = gzip.compress(image, 1, mtime=0)
-        found.add_figure("slices", _slices(r, anisotropy, spacing, location is not None))
+        figure = _slices(effect, pattern.anisotropy, spacing, location is not None)
+        found.add_figure("slices", figure)
         peak = ", ".join(f"{name} {values[0]:.4g}" for name, values in places.items())
-        found.lines.append(f"peak at {peak}: r = {r[at][0]:.2f}")
+        found.lines.append(f"peak at {peak}: effect {effect[at][0]:.2f}")
 
 
 def _location(held: HeldOut, subject: str | None) -> Location:
@@ -88,11 +88,11 @@ def _slices(r: np.ndarray, anatomy: np.ndarray, spacing: np.ndarray, is_ras: boo
         across, up = np.delete(np.arange(3), axis)
         aspect, plane = spacing[up] / spacing[across], r.take(index, axis).T
         under = anatomy.take(index, axis).T
-        axes.imshow(under, "gray", vmin=0, vmax=anatomy.max(), origin="lower")
+        axes.imshow(under, "gray", vmin=0, vmax=1.3 * anatomy.max(), origin="lower")
         over = np.where(plane >= least, plane, np.nan)
         drawn = axes.imshow(over, "autumn", vmin=least, vmax=most, origin="lower", aspect=aspect)
         labels = ("left → right", "back → front", "down → up") if is_ras else "ijk"
         axes.set(title=title, xticks=[], yticks=[], xlabel=labels[across], ylabel=labels[up])
-    label = f"r with the decision, in the top {_SHOWN:.0%} of voxels, over the mean anisotropy"
+    label = f"effect in the top {_SHOWN:.0%} of voxels, over the mean anisotropy"
     figure.colorbar(drawn, ax=figure.axes, label=label, shrink=0.8)
     return figure

@@ -11,7 +11,7 @@ from manifoldnorm.explaining import Association, Spectra
 from manifoldnorm.explaining.filters import Filters, filter_bank, filter_patterns
 from manifoldnorm.trained import load_model
 
-from .findings import Findings
+from .findings import Findings, correlations
 from .heat_map import heat_map
 from .held_out import FEWEST, HeldOut
 from .scalp import SOURCES, Scalp, add_sources, ranked, source_columns
@@ -66,11 +66,10 @@ def _add_grid(
     along: np.ndarray,
 ) -> None:
     columns = {"channel": np.repeat(channels, len(along)), unit: np.tile(along, len(channels))}
-    figures = {"r": pattern.decision[k], "r_target": pattern.target[k], "slope": pattern.slope[k]}
-    found.add_table(name, columns | figures)
+    found.add_table(name, columns | correlations(pattern, k) | {"change": pattern.slope[k]})
     figure = Figure((9, 5), layout="constrained")
     axes = figure.add_subplot(xlabel=unit, title=name)
-    heat_map(axes, pattern.decision[k], channels, along)
+    heat_map(axes, pattern.effect[k], channels, along)
     found.add_figure(name, figure)
 
 
@@ -104,8 +103,8 @@ def _add_filters(
         axes = figure.add_subplot(grid[2 * place + 1], xlabel="Hz", yticks=[])
         axes.plot(own.hertz, own.temporal[one[1]].T, color="0.8", linewidth=0.6)
         curves = axes.plot(own.hertz, own.gain[one], "k", own.hertz, own.power[one], "C3")
-        title = f"{prefix}branch {one[1] + 1}: r = {own.sources.decision[one]:+.2f}"
-        axes.set_title(title, loc="right")
+        title = f"{prefix}branch {one[1] + 1}: effect {own.sources.effect[one]:+.2f}"
+        axes.set_title(title, loc="right", fontsize=9)
     figure.legend([axes.lines[0], *curves], ["temporal filters", "gain", "power passed"], ncols=3)
     found.add_figure("filters", figure)
 
