@@ -61,5 +61,5 @@ class Tangents:
             sizes.append(matrices.diagonal(0, -2, -1).mean(-1).clip(_RIDGE))
             shapes += (matrices / sizes[-1][..., None, None]).sum(0)
         logs = np.log(np.concatenate(sizes))
-        mean = shapes / len(logs) + _RIDGE * np.eye(shapes.shape[-1])
+        mean = shapes / len(logs) + _RIDGE * np.eye(self.units.shape[-1])
         return mean * np.exp(logs.mean(0))[:, None, None]

@@ -52,7 +52,9 @@ def _filters(held: HeldOut, sfreq: float, config_dir: Path | None) -> dict[str, 
             log.warning("%s holds out too few samples to explain its filters", folder)
             continue
         shape = held.data.manifest.shape
-        filters[folder.resolve().name] = filter_patterns(bank, own.read, own.decisions, shape, sfreq)
+        filters[folder.resolve().name] = filter_patterns(
+            bank, own.read, own.decisions, shape, sfreq
+        )
     return filters
 
 
