@@ -72,6 +72,12 @@ class Decisions:
         return len(self) - len(np.unique(self.sets))
 
     @property
+    def targets_vary(self) -> bool:
+        """Whether two samples of one set differ in their targets."""
+        pairs = np.unique(np.column_stack([self.sets, self.targets]), axis=0)
+        return len(pairs) > len(np.unique(self.sets))
+
+    @property
     def agreement(self) -> np.ndarray:
         """The correlation of each contrast's decision with its target."""
         return self.associate(lambda rows: self.values[rows, :, None], 1).target.diagonal()

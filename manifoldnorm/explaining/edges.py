@@ -13,8 +13,8 @@ def edge_pattern(read: Read, decisions: Decisions) -> tuple[Association, Associa
 
     Returns:
         The pattern of the tangent vectors, which are whitened, so that a change in one coupling
-        stays on its own edge; and that of the plain correlations, where it spreads to others.
-        An edge of a region that is constant in a sample does not count there.
+        spreads less to other edges; and that of the plain correlations. A sample does not count
+        for the edges of its constant regions.
     """
     tangents = Tangents(read, decisions, _DAMPING)
 

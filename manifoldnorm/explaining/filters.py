@@ -57,8 +57,8 @@ class Filters:
 
 
 @torch.no_grad()
-def filter_bank(network: nn.Module) -> FilterBank | None:
-    """That of a network on the CPU, if it is or holds a FilterNet or a TSMNet."""
+def filter_bank(network: nn.Module) -> FilterBank:
+    """That of a network on the CPU, which is or holds a FilterNet or a TSMNet."""
     inner = next((one for one in network.modules() if isinstance(one, FilterNet | TSMNet)), None)
     if isinstance(inner, FilterNet):
         points, learned = inner.whitening.size, inner.covariance
@@ -71,7 +71,7 @@ def filter_bank(network: nn.Module) -> FilterBank | None:
         mixing = inner.bimap.projection @ inner.spatial.weight
         spatial = mixing.unflatten(1, (taps.shape[1], -1))[None]
     else:
-        return None
+        raise ValueError("only FilterNet and TSMNet have a bank of learned filters")
     if isinstance(network, SignalStandardiser):
         spatial = spatial * network.variances[1, 0].rsqrt().nan_to_num(posinf=0)
     temporal = torch.fft.rfft(taps.double(), points) * fixed

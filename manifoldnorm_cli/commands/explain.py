@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from .options import ConfigDir
-
 Runs = Annotated[
     list[Path],
     typer.Argument(metavar="RUN...", help="Finished runs of one study, or folders of them."),
@@ -20,7 +18,7 @@ Within = Annotated[
     str | None,
     typer.Option(
         metavar="COLUMNS",
-        help="Compare samples only within these, such as site; by default a domain norm's.",
+        help="Compare samples only within these, such as site; '' compares them all.",
     ),
 ]
 Data = Annotated[
@@ -40,11 +38,10 @@ def explain(
     data: Data = None,
     subject: Subject = None,
     montage: Montage = None,
-    config_dir: ConfigDir = None,
 ) -> None:
     """Map the voxels, edges, channels and bands that go with the held-out decisions."""
     from ..console import show_messages
     from ..explanation.explain import Options, run_explanation
 
     show_messages()
-    run_explanation(runs, out, Options(only or [], within, data, subject, montage, config_dir))
+    run_explanation(runs, out, Options(only or [], within, data, subject, montage))

@@ -3,14 +3,17 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import scipy  # which loads a submodule on first use
 
 from manifoldnorm.data_prep import PreparedSet
 from manifoldnorm.errors import UserError
+from manifoldnorm.fitting.domains import check_target_varies
 from manifoldnorm.fitting.grouping import find_column
 
 from ..reporting.figures.picture import shortened, styled
@@ -40,7 +43,6 @@ class Options:
     data: Path | None
     subject: str | None
     montage: str | None
-    config_dir: Path | None
 
 
 def run_explanation(paths: Sequence[Path], out: Path, options: Options) -> None:
@@ -52,11 +54,13 @@ def run_explanation(paths: Sequence[Path], out: Path, options: Options) -> None:
     data = set_of_finished(folder, record.dataset, options.data)
     held = HeldOut.of(runs, data, _within(record, data, options.within))
     within = f" within each {' and '.join(held.within)}" * bool(held.within)
+    remedy = "give the runs of more folds" + ", or another --within" * bool(within)
     if held.decisions.freedom < FEWEST:
         raise UserError(
-            f"{len(held.rows)} held-out samples are too few to compare{within}: give the runs of "
-            "more folds" + ", or another --within" * bool(within)
+            f"{len(held.rows)} held-out samples are too few to compare{within}: {remedy}"
         )
+    if not held.decisions.targets_vary:
+        raise UserError(f"the held-out samples all have the same target{within}: {remedy}")
     count = f"{len(runs)} run{'s' * (len(runs) > 1)}"
     log.info("Comparing %d held-out samples of %s%s", len(held.rows), count, within)
 
@@ -70,7 +74,7 @@ def run_explanation(paths: Sequence[Path], out: Path, options: Options) -> None:
         for name, content in found.files.items()
     }
     about = Explanation(
-        explained_runs=[folder.resolve().name for folder in runs],
+        explained_runs=[run.record.folder_name for run in runs.values()],
         samples=len(held.rows),
         within=[*held.within],
         contrasts=contrasts,
@@ -105,7 +109,7 @@ def _method(data: DataRecord, options: Options) -> Callable[[HeldOut, list[Findi
         )
     scalp = Scalp(data.settings.get("channels"), options.montage)
     if data.kind == "signals":
-        return partial(explain_signals, scalp=scalp, config_dir=options.config_dir)
+        return partial(explain_signals, scalp=scalp)
     if data.settings.get("covariances", {}).get("is_complex"):
         raise UserError(f"{data.name} holds complex matrices, and `explain` takes only real ones")
     if (bands := math.prod(data.shape[:-2])) > _MOST_BANDS:
@@ -117,11 +121,16 @@ def _method(data: DataRecord, options: Options) -> Callable[[HeldOut, list[Findi
 
 
 def _within(record: RunRecord, data: PreparedSet, typed: str | None) -> list[str]:
-    """By default the columns whose differences the models never saw."""
+    """By default the columns whose differences no model saw, or subjects that span the classes."""
+    columns = data.manifest.columns
     if typed is not None:
         names = filter(None, map(str.strip, typed.split(",")))
-        return [find_column(data.manifest.columns, "--within", name) for name in names]
+        return [find_column(columns, "--within", name) for name in names]
     own = [*(record.settings.get("data.domain") or ()), record.settings.get("split.within")]
+    if "subject" in columns and not record.dataset.quantity:
+        with suppress(UserError):
+            check_target_varies(data.labels, np.array(columns["subject"]), ["subject"])
+            own.append("subject")
     return [*dict.fromkeys(filter(None, own))]
 
 

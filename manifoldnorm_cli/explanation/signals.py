@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -18,16 +17,15 @@ from .scalp import SOURCES, Scalp, add_sources, ranked, source_columns
 
 log = logging.getLogger(__name__)
 
+_WITH_FILTERS = [f"manifoldnorm.models.networks.{name}" for name in ("FilterNet", "TSMNet")]
 _DRAWN = 24  # filters
 
 
-def explain_signals(
-    held: HeldOut, findings: list[Findings], scalp: Scalp, config_dir: Path | None
-) -> None:
+def explain_signals(held: HeldOut, findings: list[Findings], scalp: Scalp) -> None:
     """Sources, power and responses pool the runs. Filters are each run's own."""
     about = held.data.manifest
-    sfreq, start = (about.settings["signals"][key] for key in ("sfreq", "tmin"))
-    filters = _filters(held, sfreq, config_dir)
+    sfreq, start = about.settings["signals"]["sfreq"], about.settings["signals"].get("tmin", 0)
+    filters = _filters(held, sfreq)
     spectra = Spectra(held.read, about.shape, sfreq)
     bands, sources = spectra.sources(held.decisions, SOURCES)
     labels = [f"{low:.4g}–{high:.4g} Hz" for low, high in bands]
@@ -41,18 +39,18 @@ def explain_signals(
             _add_filters(found, filters, k, held.channels, scalp)
 
 
-def _filters(held: HeldOut, sfreq: float, config_dir: Path | None) -> dict[str, Filters]:
+def _filters(held: HeldOut, sfreq: float) -> dict[str, Filters]:
     """By run, on its own held-out samples."""
     filters = {}
     for folder, run in held.runs.items():
-        if (bank := filter_bank(load_model(folder, "cpu", config_dir).network)) is None:
+        if run.record.settings["model._target_"] not in _WITH_FILTERS:
             break
         own = HeldOut.of({folder: run}, held.data, held.within)
         if own.decisions.freedom < FEWEST:
             log.warning("%s holds out too few samples to explain its filters", folder)
             continue
-        shape = held.data.manifest.shape
-        filters[folder.resolve().name] = filter_patterns(
+        bank, shape = filter_bank(load_model(folder).network), held.data.manifest.shape
+        filters[run.record.folder_name] = filter_patterns(
             bank, own.read, own.decisions, shape, sfreq
         )
     return filters
