@@ -61,8 +61,6 @@ def run_explanation(paths: Sequence[Path], out: Path, options: Options) -> None:
         )
     if not held.decisions.targets_vary:
         raise UserError(f"the held-out samples all have the same target{within}: {remedy}")
-    count = f"{len(runs)} run{'s' * (len(runs) > 1)}"
-    log.info("Comparing %d held-out samples of %s%s", len(held.rows), count, within)
 
     contrasts = _contrasts(held)
     findings = [Findings(_title(contrast, len(held.rows))) for contrast in contrasts]
@@ -81,6 +79,8 @@ def run_explanation(paths: Sequence[Path], out: Path, options: Options) -> None:
         files=[*files],
     )
     write(out, about, files)
+    count = f"{len(runs)} run{'s' * (len(runs) > 1)}"
+    log.info("Compared %d held-out samples of %s%s", len(held.rows), count, within)
     for contrast, found in zip(contrasts, findings, strict=True):
         if not contrast.beats_chance:
             log.warning(

@@ -17,7 +17,7 @@ from .held_out import HeldOut
 
 log = logging.getLogger(__name__)
 
-_SHOWN = 0.1  # the share of the voxels that the slices colour
+_SHOWN = 0.6  # of the peak: the least effect that the slices colour
 _AXIAL = 9
 
 
@@ -78,10 +78,12 @@ def _places(voxels: np.ndarray, location: Location | None) -> dict[str, np.ndarr
 def _slices(r: np.ndarray, anatomy: np.ndarray, spacing: np.ndarray, is_ras: bool) -> Figure:
     """Three planes through the peak, and axial ones from bottom to top."""
     peak = np.unravel_index(np.nanargmax(r), r.shape)
-    levels = np.unique(np.linspace(0, r.shape[2] - 1, _AXIAL + 2)[1:-1].round().astype(int))
+    lowest, highest = np.flatnonzero(np.isfinite(r).any((0, 1)))[[0, -1]]
+    levels = np.unique(np.linspace(lowest, highest, _AXIAL + 2)[1:-1].round().astype(int))
     planes = [(axis, index, "peak") for axis, index in enumerate(peak)]
     planes += [(2, level, f"slice {level + 1} of {r.shape[2]}") for level in levels]
-    least, most = np.nanquantile(r, [1 - _SHOWN, 1])
+    most = r[peak] or 1
+    least = _SHOWN * most
     figure = Figure((9, 0.5 + 2.2 * -(-len(planes) // 4)), layout="constrained")
     for k, (axis, index, title) in enumerate(planes):
         axes = figure.add_subplot(-(-len(planes) // 4), 4, k + 1)
@@ -93,6 +95,6 @@ def _slices(r: np.ndarray, anatomy: np.ndarray, spacing: np.ndarray, is_ras: boo
         drawn = axes.imshow(over, "autumn", vmin=least, vmax=most, origin="lower", aspect=aspect)
         labels = ("left → right", "back → front", "down → up") if is_ras else "ijk"
         axes.set(title=title, xticks=[], yticks=[], xlabel=labels[across], ylabel=labels[up])
-    label = f"effect in the top {_SHOWN:.0%} of voxels, over the mean anisotropy"
+    label = f"effect above {_SHOWN:.0%} of its peak, over the mean anisotropy"
     figure.colorbar(drawn, ax=figure.axes, label=label, shrink=0.8)
     return figure

@@ -62,8 +62,9 @@ def test_an_age_map_lies_on_each_subjects_own_grid(mnorm, train, explain):
     data = ["data=bids", "data.root=study/derivatives/qsiprep", "data.label=age", "data.workers=1"]
     data += ["data.region=study/masks/{subject}.nii.gz", "data.representation=tensor"]
     done(mnorm("prepare-data", *data))
-    settings = [*data, "model=spdnet", "split.test_size=null", "folds=2", "fold=0,1"]
-    settings += ["trainer.batch_size=4", "trainer.lr=0.002", "trainer.epochs=8"]
+    settings = [*data, "model=spdnet", "split.test_size=null", "folds=3", "fold=0,1,2"]
+    settings += ["trainer.epochs=20", "trainer.lr=0.003", "trainer.batch_size=16"]
+    settings += ["norm.scale=false", "norm.normalize_variance=false"]
 
     def share_in_place(subject):
         found, region = nib.load(OUT / "map.nii.gz"), nib.load(f"study/masks/{subject}.nii.gz")
