@@ -50,6 +50,8 @@ nav: # a page that is not named here is listed at the end
       - eeg-files.md
       - diffusion-mri.md
       - connectomes.md
+      - study.md
+      - explain.md
       - classical.md
   - The library:
       - library.md

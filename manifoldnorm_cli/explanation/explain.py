@@ -136,7 +136,8 @@ def _within(record: RunRecord, data: PreparedSet, typed: str | None) -> list[str
 
 def _contrasts(held: HeldOut) -> list[Contrast]:
     freedom, names = held.decisions.freedom - 1, held.data.manifest.class_names
-    t = scipy.special.stdtrit(freedom, 1 - _LEVEL)
+    # Where folds train on each other's samples, every pair of samples counts twice.
+    t = scipy.special.stdtrit(freedom, 1 - _LEVEL) * math.sqrt(min(len(held.runs), 2))
     return [
         Contrast(
             name=name,
