@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
@@ -35,7 +35,7 @@ from .mean_tangents import MeanTangents
 from .norm_spec import NormKind, NormSpec
 from .task import Task
 
-Head = Literal["distances", "tangent"]
+Head = Literal["distances", "mean+distances", "tangent"]
 _CONVOLUTIONS = {1: ManifoldConv1d, 2: ManifoldConv2d, 3: ManifoldConv3d}
 _CAPTURABLE = {
     *_CONVOLUTIONS.values(),
@@ -62,7 +62,9 @@ class ManifoldNet(nn.Module):
         stride: Of each stage's first convolution, like `padding`.
         conv_mean: The estimator that the convolutions use.
         head: Its features: the ``"distances"`` of a sample's points to their mean, which no
-            isometry changes, or each channel's mean ``"tangent"`` after one more norm and tReLU.
+            isometry changes; ``"mean+distances"``, which adds the input's mean tangent, and so sees
+            a change that is the same everywhere; or each channel's mean ``"tangent"`` after one
+            more norm and tReLU.
         front_end: How clips become matrices.
 
     Examples:
@@ -121,20 +123,19 @@ class ManifoldNet(nn.Module):
                 same = conv(width, width, padding="same")
                 self.body.append(nn.Sequential(norm.build(space, width), TangentReLU(space), same))
         reader: type[nn.Module]
-        if head == "distances":
-            reader, features = ManifoldFC, width * math.prod(spatial)
-        elif head == "tangent":
+        if head not in get_args(Head):
+            raise ValueError(f"head must be one of {', '.join(get_args(Head))}, got {head!r}")
+        if head == "tangent":
             self.body.extend([norm.build(space, width), TangentReLU(space)])
             reader, features = MeanTangents, width * space.dim
         else:
-            raise ValueError(f"head must be distances or tangent, got {head!r}")
-        self.head = nn.Sequential(
-            reader(space),
-            ManifoldBatchNorm(
-                Euclidean(), features, scale=False, bias=False, normalize_variance=True
-            ),
-            nn.Linear(features, task.num_classes),
-        )
+            reader, features = ManifoldFC, width * math.prod(spatial)
+        self.head = nn.Sequential(reader(space), _standardiser(features))
+        if head == "mean+distances":
+            means = leading[0] * space.dim
+            self.input_means = nn.Sequential(MeanTangents(space), _standardiser(means))
+            features += means
+        self.head.append(nn.Linear(features, task.num_classes))
 
     @property
     def capturable(self) -> bool:
@@ -146,4 +147,14 @@ class ManifoldNet(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Logits ``(N, classes)``."""
-        return self.head(self.body(self.manifold.to_chart(self.front_end(x))))
+        x = self.manifold.to_chart(self.front_end(x))
+        if not hasattr(self, "input_means"):
+            return self.head(self.body(x))
+        read, standardise, linear = self.head
+        return linear(torch.cat([self.input_means(x), standardise(read(self.body(x)))], 1))
+
+
+def _standardiser(features: int) -> ManifoldBatchNorm:
+    return ManifoldBatchNorm(
+        Euclidean(), features, scale=False, bias=False, normalize_variance=True
+    )

@@ -92,6 +92,8 @@ def test_a_run_on_regions_predicts_whatever_lies_outside_them(mnorm, hcp_root, t
     assert mnorm("prepare-data", *data).code == 0
     assert mnorm("train", model, *data, "split.test_size=0.5", "trainer.epochs=2").code == 0
     (run,) = tmp_path.glob("runs/*")
+    head = json.loads((run / "result.json").read_text())["settings"].get("model.head")
+    assert head == (None if model == "model=spdnet" else "mean+distances")
     scored = json.loads((run / "predictions.jsonl").read_text().splitlines()[0])
 
     subject = hcp_root / scored["id"]

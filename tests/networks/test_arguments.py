@@ -5,6 +5,7 @@ import torch
 
 from manifoldnorm import UserError
 from manifoldnorm.models import (
+    SPD,
     Euclidean,
     Grassmann,
     Hyperbolic,
@@ -63,6 +64,14 @@ def test_a_manifold_makes_the_network_that_its_name_does(network, task):
         for manifold in (SPDLogCholesky(3), "spd-lc")
     )
     assert repr(given) == repr(named)
+
+
+@pytest.mark.parametrize(("head", "sees"), [("distances", False), ("mean+distances", True)])
+def test_the_inputs_mean_shows_a_change_that_is_the_same_everywhere(head, sees):
+    torch.manual_seed(0)
+    network = ManifoldNet(Task("spd", (1, 20, 3, 3), 2), norm="gn", head=head).eval()
+    x = SPD(3).sample(torch.eye(3), 0.3, 4, 1, 20)
+    assert torch.allclose(network(x), network(3 * x), atol=1e-3) != sees
 
 
 @pytest.mark.parametrize("head", ["distances", "tangent"])
