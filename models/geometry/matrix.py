@@ -29,7 +29,7 @@ class MatrixManifold(Manifold):
 
     @property
     def dim(self) -> int:
-        return self.n * (self.n - 1) // 2 + self.n * self._has_diagonal
+        return self.n * (self.n - 1) // 2 + (self.n if self._has_diagonal else 0)
 
     def origin(
         self, dtype: torch.dtype | None = None, device: torch.device | None = None
