@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from . import elementary
-from .compiler import inlined, never_inline, routine
+from .compiler import inlined, never_inline, routine, spliced
 from .instructions import Op
 from .memory import Matrix
 from .runs import runs, span
@@ -120,7 +120,7 @@ _sums = _row_sums(lambda a, b: a)
 _product_sums = _row_sums(lambda a, b: product(a, b))
 
 
-@inlined
+@spliced
 def reduce_rows(op: int, out: Matrix, a: Matrix, b: Matrix, rows: int, length: int) -> None:
     """The sum or the maximum of each row of `a`, or the sum of its products with `b`."""
     if op == Op.SUM:

@@ -48,6 +48,14 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(**_INTERNAL, forceinline=True)(function)
 
 
+def spliced(function: Callable[..., Any]) -> Any:
+    """Decorates a part of its one caller that calls many routines.
+
+    Numba compiles a routine's callees again with it, so each level of calls takes seconds.
+    """
+    return numba.njit(**_INTERNAL, inline="always")(function)
+
+
 @intrinsic
 def never_inline(_: Any) -> Any:
     """Keeps the calling routine apart, so that its loops have the registers to themselves."""

@@ -8,7 +8,7 @@ A block is as many small matrices as there are lanes, or a single large one; see
 from numba import carray
 
 from .arithmetic import entrywise, reduce_rows
-from .compiler import inlined, routine
+from .compiler import inlined, spliced
 from .dense import cholesky, copy, identity, matmul, row_products
 from .eigen import eigh
 from .instructions import WIDTH, Op
@@ -36,7 +36,7 @@ def machine(job: Pointer) -> None:
         _work(words, full_matrix(job, 0, 0, 0))
 
 
-@routine
+@spliced
 def _work(words: Pointer, like: Matrix) -> None:
     """`like` has the type of the layout's matrices."""
     layout = carray(integers_at(like, words[2] + 8), 15)
@@ -94,7 +94,7 @@ def _view(scratch: Matrix, row: Pointer, at: int) -> Matrix:
     return matrix(scratch, scratch.address + row[at], row[at + 1], row[at + 2])
 
 
-@inlined
+@spliced
 def _compute(
     op: int, out: Matrix, scratch: Matrix, row: Pointer, rows: int, columns: int, inner: int
 ) -> None:
