@@ -22,11 +22,9 @@ class LocalModel:
     Attributes:
         part_ranks: The ranks of `parts`, in a subclass whose `residual`, `first_rate`, `moved`,
             `hessian` and `parts` do nothing but call formulas. They are then traced into kernels.
-        has_cheap_products: Whether `hessian` costs far less than `residual`.
     """
 
     part_ranks: ClassVar[tuple[int, ...] | None] = None
-    has_cheap_products: ClassVar[bool] = False
 
     def __init__(self, manifold: Geometry, base: Tensor, points: Tensor, weights: Tensor) -> None:
         self.manifold, self.base, self.points, self.weights = manifold, base, points, weights
@@ -45,6 +43,11 @@ class LocalModel:
         """This model, with the `parts` that an equal one has found."""
         self.parts = parts
         return self
+
+    @property
+    def has_cheap_products(self) -> bool:
+        """Whether `hessian` costs so much less than `residual` that Newton's steps pay."""
+        return False
 
     def ready_for_products(self) -> Self:
         """This model, once it has worked out what all calls of `hessian` share."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Self
 
+import torch
 from torch import Tensor
 
 from ...linalg import congruence
@@ -15,6 +16,8 @@ from ...linalg.engine.expression import cholesky, identity, symmetric_matmul
 from ...linalg.secant import divided_differences
 from .local_model import LocalModel
 from .pool import Pool
+
+_SMALL = 8
 
 
 def rough_mean(points: Tensor, pool: Pool) -> tuple[Tensor, Tensor]:
@@ -49,7 +52,8 @@ def _combine(arithmetic: Expr, precision: Expr, log_size: Expr) -> Expr:
 class SPDLocalModel(LocalModel):
     """Works in the frame of the base's Cholesky factor, and decomposes each point only once."""
 
-    part_ranks, has_cheap_products = (2, 2, 1, 2), True
+    part_ranks = (2, 2, 1, 2)
+    _curvature: Tensor | None = None
 
     @cached_property
     def _factors(self) -> Sequence[Tensor]:
@@ -69,12 +73,14 @@ class SPDLocalModel(LocalModel):
     def residual(self) -> Tensor:
         return self._decomposed[0]
 
-    @cached_property
-    def _curvature(self) -> Tensor:
-        return _curvature(self.parts[2], self.weights)
+    @property
+    def has_cheap_products(self) -> bool:
+        """A small matrix in float32 is soon decomposed, and its mean found in a few rounds."""
+        return self.points.shape[-1] > _SMALL or self.points.dtype == torch.float64
 
     def ready_for_products(self) -> Self:
-        _ = self._curvature
+        if self.has_cheap_products:
+            self._curvature = _curvature(self.parts[2], self.weights)
         return self
 
     def first_rate(self, pool: Pool) -> Tensor:
@@ -96,6 +102,8 @@ class SPDLocalModel(LocalModel):
         return congruence(self._factors[0], v)
 
     def hessian(self, v: Tensor) -> Tensor:
+        if self._curvature is None:
+            return _hessian_anew.summed(*self.parts[2:], self.weights, v)
         return _hessian.summed(self.parts[3], self._curvature, v)
 
     def gradients(self, v: Tensor, with_weights: bool) -> tuple[Tensor, Tensor | None]:
@@ -149,6 +157,11 @@ def _curvature(values: Expr, weight: Expr) -> Expr:
 @formula(2, 2, 2)
 def _hessian(vectors: Expr, curvature: Expr, v: Expr) -> Expr:
     return sandwich(vectors, curvature * sandwich(vectors.T, v))
+
+
+@formula(1, 2, 0, 2)
+def _hessian_anew(values: Expr, vectors: Expr, weight: Expr, v: Expr) -> Expr:
+    return _hessian.function(vectors, _curvature.function(values, weight), v)
 
 
 @formula(2, 1, 2, 0, 2, out=(2, 0))
