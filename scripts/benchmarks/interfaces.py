@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from manifoldnorm import ManifoldClassifier
+from manifoldnorm.models.linalg import logm
 
 from .measure import Row, table
 from .processes import MNORM, run
@@ -53,6 +54,8 @@ KINDS: dict[str, Callable[[Path, int], tuple[list[str], np.ndarray | None]]] = {
 
 def measure(device: torch.device) -> Iterator[Row]:
     """One row for each kind of data and size."""
+    for dtype in (torch.float32, torch.float64):
+        logm(torch.eye(3, dtype=dtype))  # so that no command has to compile the kernels
     for kind, make in KINDS.items():
         for scale in (1, 10):
             with TemporaryDirectory() as name:
