@@ -3,10 +3,10 @@
 import numpy as np
 import scipy  # which loads a submodule on first use
 
+from manifoldnorm.models.networks.band_pass import Band
+
 from .association import Association, Decisions, Read
 from .sources import Sources, source_patterns
-
-Band = tuple[float, float]
 
 _EDGES = (1, 4, 8, 13, 30, 45)  # Hz
 _TAPERED = 0.25  # of a sample, so that drift does not leak into every band

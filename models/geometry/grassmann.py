@@ -25,7 +25,7 @@ from ..linalg.trigonometric import cosine, sine
 from .fused import Formulas, FusedManifold, strictness
 from .matrix import weighted
 from .means import LocalModel, Pool
-from .means.local_model import KEPT_SHARE
+from .means.local_model import traced_tangent_part
 from .shapes import check_size, is_whole
 from .sphere import largest_angle
 
@@ -199,8 +199,7 @@ def _across(x: Expr, u: Expr) -> Expr:
 
 @formula(2, 2)
 def _tangent_part(x: Expr, v: Expr) -> Expr:
-    tangent = _across(x, v)
-    return where(abs(tangent).max() < KEPT_SHARE * abs(v).max(), 0, _across(x, tangent))
+    return traced_tangent_part(_across, x, v)
 
 
 def _if_projector(x: Expr, peer: Expr, strict: Expr) -> Expr:

@@ -14,7 +14,7 @@ from ..linalg.engine.gradient import gradients
 from ..linalg.slerp import slerp_windows
 from .fused import Formulas, FusedManifold
 from .means import LocalModel, Pool
-from .means.local_model import KEPT_SHARE
+from .means.local_model import traced_tangent_part
 from .means.recursive import recurse, recursion_steps
 from .shapes import check_size
 
@@ -180,8 +180,7 @@ def _reflected(x: Expr, axis: Expr) -> Expr:
 
 @formula(1, 1, out=1)
 def _tangent_part(x: Expr, v: Expr) -> Expr:
-    tangent = _rejection(x, v)
-    return where(abs(tangent).max() < KEPT_SHARE * abs(v).max(), 0, _rejection(x, tangent))
+    return traced_tangent_part(_rejection, x, v)
 
 
 def _exp(x: Expr, u: Expr) -> Expr:

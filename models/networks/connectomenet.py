@@ -1,7 +1,6 @@
 """A network for connectomes, which have many regions, few time points and fewer subjects."""
 
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -70,8 +69,7 @@ class ConnectomeNet(FittedNetwork):
             )
         if not (0 <= shrinkage < 1 and 0 <= damping < 1):
             raise ValueError("model.shrinkage and model.damping are shares from 0 to below 1")
-        if not penalties or not all(0 < penalty < math.inf for penalty in penalties):
-            raise ValueError(f"model.penalties={list(penalties)}: give numbers above 0")
+        self._penalties = self._sorted_penalties(penalties)
         norm, (bands, n, _) = NormSpec.of(norm), task.shape
         if norm.kind in ("none", "bn", "le-bn", "domain"):
             self.norm = norm.build(SPD(n), bands)
@@ -81,7 +79,6 @@ class ConnectomeNet(FittedNetwork):
                 "no bias and no mean=armagnac"
             )
         self.shrinkage, self.damping = shrinkage, damping
-        self._penalties = sorted(penalties, reverse=True)
         self.register_buffer("edges", torch.triu_indices(n, n, 1), persistent=False)
         self.register_buffer("centre", torch.zeros(bands * self.edges.shape[1]))
         self._add_linear(len(self.centre), task.num_classes)

@@ -1,5 +1,7 @@
 """What the networks share that `initialise` fits wholly."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +41,13 @@ class FittedNetwork(nn.Module):
     def _check_target(training: TrainingSet) -> None:
         if len(np.unique(training.target)) < 2:
             raise UserError("every training sample has the same target, so nothing can be fitted")
+
+    @staticmethod
+    def _sorted_penalties(penalties: Sequence[float]) -> list[float]:
+        """The largest first."""
+        if not penalties or not all(0 < penalty < math.inf for penalty in penalties):
+            raise ValueError(f"model.penalties={list(penalties)}: give numbers above 0")
+        return sorted(penalties, reverse=True)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         self.is_fitted |= f"{prefix}linear.weight" in state

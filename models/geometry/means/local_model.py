@@ -1,16 +1,24 @@
 """The Karcher equation near one point, with the derivatives that implicit gradients need."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
 
+from ...linalg.engine import Expr
+from ...linalg.engine.expression import where
 from ..interface import Geometry
 from .pool import Pool
 
-KEPT_SHARE = 0.01  # see `LocalModel.tangent_part`
+_KEPT_SHARE = 0.01  # see `LocalModel.tangent_part`
+
+
+def traced_tangent_part(project: Callable[[Expr, Expr], Expr], x: Expr, v: Expr) -> Expr:
+    """`LocalModel.tangent_part` inside a formula, given the projection onto the tangents at `x`."""
+    tangent = project(x, v)
+    return where(abs(tangent).max() < _KEPT_SHARE * abs(v).max(), 0, project(x, tangent))
 
 
 class LocalModel:
@@ -76,7 +84,7 @@ class LocalModel:
         axes = tuple(range(self.manifold.set_axis + 1, 0))
         sizes = [u.abs().amax(axes, keepdim=True) if axes else u.abs() for u in (tangent, v)]
         return self.to_frame(self.from_frame(tangent)).masked_fill(
-            sizes[0] < KEPT_SHARE * sizes[1], 0
+            sizes[0] < _KEPT_SHARE * sizes[1], 0
         )
 
     def hessian(self, v: Tensor) -> Tensor:

@@ -50,9 +50,7 @@ class Tangent(Classical):
         penalties: Sequence[float] = (1.0,),
     ) -> None:
         super().__init__(task, norm=norm, candidates=candidates, bands=bands, shrinkages=shrinkages)
-        if not penalties or not all(0 < penalty < math.inf for penalty in penalties):
-            raise ValueError(f"model.penalties={list(penalties)}: give numbers above 0")
-        self._penalties = sorted(penalties, reverse=True)
+        self._penalties = self._sorted_penalties(penalties)
         self.register_buffer("penalty", torch.zeros((), dtype=torch.float64))
 
     def _shapes(self, count: int, size: int) -> tuple[tuple[int, ...], int]:
