@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from ..linalg.engine import common_tensors
+from ..linalg.engine.replay import is_packaged, replayed
 from .hooks import LayerHooks
 from .means import ESTIMATORS, Estimator, Pool
+
+# Past these sizes Python's share of the time is small.
+_MOST_ENTRIES, _LARGEST_POINT = 2**18, 88**2
 
 
 class Manifold(LayerHooks):
@@ -57,9 +63,26 @@ class Manifold(LayerHooks):
             )
         dim, space = dim % len(leading), self.chart
         points = self.to_chart(common_tensors([x])[0]).movedim(dim, len(leading) - 1)
-        pool = Pool.along(space, points, dim, weights)
-        mean = self.estimator(method)(space, points, pool)
+        pool, estimator = Pool.along(space, points, dim, weights), self.estimator(method)
+
+        def measure(points: Tensor, weights: Tensor) -> list[Tensor]:
+            return [estimator(space, points, replace(pool, weights=weights))]
+
+        key, operands = (space, estimator, pool.uniform), (points, pool.weights)
+        played = replayed(measure, key, operands) if self.is_replayable(points) else None
+        (mean,) = played or measure(*operands)
         return self.from_chart(mean.squeeze(len(leading) - 1))
+
+    @property
+    def is_packaged(self) -> bool:
+        """Whether it holds none of a user's code, which could do what no recording sees."""
+        return is_packaged(type(self))
+
+    def is_replayable(self, x: Tensor) -> bool:
+        """Whether work on the points `x` is best played from a recording."""
+        if torch.compiler.is_compiling() or not (x.is_cpu and self.is_packaged):
+            return False
+        return x.numel() <= _MOST_ENTRIES and math.prod(self.point_shape) <= _LARGEST_POINT
 
     def sample(
         self,

@@ -66,6 +66,10 @@ class Product(Manifold):
         return (sum(self._sizes),)
 
     @property
+    def is_packaged(self) -> bool:
+        return super().is_packaged and all(m.is_packaged for m in self.factors)
+
+    @property
     def dim(self) -> int:
         return sum(m.dim for m in self.factors)
 

@@ -1,6 +1,5 @@
 """What all layers on a manifold share."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypedDict
@@ -12,11 +11,9 @@ from ..geometry import Manifold
 from ..geometry.shapes import is_whole
 from ..linalg.engine import common_tensors
 from ..linalg.engine.constants import number
-from ..linalg.engine.replay import replayed
+from ..linalg.engine.replay import is_packaged, replayed
 from .masks import MASKS, Masks
 
-# Past these sizes Python's share of the time is small.
-_MOST_ENTRIES, _LARGEST_POINT = 2**18, 88**2
 _PLAIN = (bool, int, float, str, type(None))
 
 
@@ -81,11 +78,10 @@ class ManifoldLayer(nn.Module):
         It may read the layer's public attributes, parameters and `_replayed_buffers`. In training
         it may write to those buffers, but its results must then not depend on them.
         """
-        if torch.compiler.is_compiling() or not self._is_replayable(inputs[0]):
+        if not self._is_replayable(inputs[0]):
             return method(self, *inputs)
         settings = {name: value for name, value in vars(self).items() if name[0] != "_"}
-        factors = getattr(self.manifold, "factors", ())  # a product's may be the user's
-        if not _are_plain(tuple(map(type, (self, *settings.values(), *factors)))):
+        if not _are_plain(tuple(map(type, (self, *settings.values())))):
             return method(self, *inputs)
         # A schedule may change a float at every step, so those are operands and no part of the key.
         floats = [name for name, value in settings.items() if type(value) is float]
@@ -109,10 +105,7 @@ class ManifoldLayer(nn.Module):
         return replayed(on_twin, key, operands, changed) or method(self, *inputs)
 
     def _is_replayable(self, x: Tensor) -> bool:
-        is_small = (
-            x.numel() <= _MOST_ENTRIES and math.prod(self.space.point_shape) <= _LARGEST_POINT
-        )
-        return is_small and x.is_cpu
+        return self.manifold.is_replayable(x)
 
     def _replayed_buffers(self) -> dict[str, Tensor]:
         return {name: buffer for name, buffer in self._buffers.items() if buffer is not None}
@@ -124,8 +117,7 @@ class ManifoldLayer(nn.Module):
 @cache
 def _are_plain(kinds: tuple[type, ...]) -> bool:
     """Whether a layer and its attributes hold none of the user's code, and nothing mutable."""
-    ours = __name__.partition(".")[0]
-    return all(kind in _PLAIN or kind.__module__.startswith(f"{ours}.") for kind in kinds)
+    return all(kind in _PLAIN or is_packaged(kind) for kind in kinds)
 
 
 def check_positive(**counts: object) -> None:

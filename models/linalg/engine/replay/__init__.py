@@ -5,6 +5,6 @@ each set of shapes while `recorder` turns all that they do into a `tape`, and la
 that. This is to the CPU what a CUDA graph is to a card.
 """
 
-from .call import replayed
+from .call import is_packaged, replayed
 
-__all__ = ["replayed"]
+__all__ = ["is_packaged", "replayed"]

@@ -12,6 +12,7 @@ from ..door import RECORDING, Shortcut, are_ordinary, expect, wanted_gradients
 
 Function = Callable[..., Sequence[Tensor]]
 _MOST_RECORDINGS, _MOST_BYTES = 512, 2**28
+_PACKAGE = f"{__name__.partition('.')[0]}."
 _UNSEEN: Any = object()
 _recordings: dict[Hashable, Any] = {}
 
@@ -40,6 +41,11 @@ def replayed(
     if recording is None or not all(map(Tensor.is_contiguous, changed)):
         return None
     return _Replay(function, recording, changed).of_ordinary(operands, wanted[: len(operands)])
+
+
+def is_packaged(kind: type) -> bool:
+    """Whether a class is this library's own."""
+    return kind.__module__.startswith(_PACKAGE)
 
 
 def _make_room() -> None:
