@@ -13,9 +13,8 @@ rules:
       data: [mnist-30-60, mnist-10-15]
       model: [mvc-net, manifold-dcnn, spd-sru, tt-gru, tt-lstm, sru, lstm]
     repeats: 2
-  - {when: {experiment: [depth, jitter]}, repeats: 2}
+  - {when: {experiment: [depth]}, repeats: 2}
   - {when: {experiment: [depth], trainer.lr: ["0.02"]}, repeats: 3}
-  - {when: {experiment: [jitter], model: [manifold-resnet]}, repeats: 3}
   - {when: {experiment: [depth]}, set: {data.per_class: 300}}
   - {when: {data: [phantom], model: [resnet34]}, set: {trainer.epochs: 10, trainer.batch_size: 20}}
 

@@ -24,8 +24,9 @@ _FURTHER = {
         "norm=gn,bn trainer.lr=0.02 model.depth=100 manifold=spd-le",
     ],
     "jitter": [
-        "data.jitter=0.15 model.depth=1,12 model.front_end.frames=4 model.head=tangent "
-        "manifold=spd-le norm=bn norm.share=channel trainer.epochs=30 trainer.batch_size=50"
+        "data.jitter=0.15 model.depth=1,6,12 model.front_end.frames=4 "
+        "model.front_end.kernel_size=9 model.head=tangent manifold=spd-le norm=bn "
+        "norm.share=channel trainer.epochs=15 trainer.batch_size=50"
     ],
 }
 
