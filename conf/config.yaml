@@ -21,6 +21,7 @@ split:
   # null cuts the data into `folds` folds; a share or a count draws `folds` random splits;
   # 0 trains a final model on every sample.
   test_size: ${by_kind.${kind}.test_size}
+  train_size: null # a share or a count of the training samples to keep, for a learning curve
   method: null # stratified; leave-one-out; or group-k-fold, scikit-learn's, unshuffled
   groups: true # keep each group, such as a family, on one side when the data has groups
   by: null # the column of those groups; by default group, else subject or the like

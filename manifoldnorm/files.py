@@ -88,7 +88,7 @@ def exclusive_folder(folder: Path) -> Iterator[None]:
         yield
 
 
-def check_format(path: Path, stored: Any, newest: int) -> None:
+def check_format(path: Path | str, stored: Any, newest: int) -> None:
     """Refuses a stored dictionary whose `format_version` this release cannot read."""
     version = stored.get("format_version") if isinstance(stored, dict) else None
     if not isinstance(version, int):
@@ -102,8 +102,13 @@ def check_format(path: Path, stored: Any, newest: int) -> None:
 
 def read_record(path: Path, schema: type[Record], newest: int) -> Record:
     """Reads a JSON file that carries a `format_version`, and checks it against `schema`."""
+    return parse_record(path.read_bytes(), path, schema, newest)
+
+
+def parse_record(text: bytes, path: Path | str, schema: type[Record], newest: int) -> Record:
+    """What `read_record` makes of the `text` that was found at `path`."""
     try:
-        stored = json.loads(path.read_bytes())
+        stored = json.loads(text)
         check_format(path, stored, newest)
         return schema.model_validate(stored)
     except ValidationError as error:

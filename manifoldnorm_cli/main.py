@@ -10,6 +10,7 @@ from .commands.check import check
 from .commands.evaluate import evaluate
 from .commands.explain import explain
 from .commands.listing import list_choices
+from .commands.pack import pack
 from .commands.predict import predict
 from .commands.prepare_data import prepare_data
 from .commands.report import report
@@ -30,6 +31,7 @@ app.command()(evaluate)
 app.command()(predict)
 app.command()(explain)
 app.command()(report)
+app.command()(pack)
 app.command()(reproduce)
 app.command()(check)
 app.command("list")(list_choices)

@@ -1,7 +1,8 @@
 # Hours on a CPU. The runs under results/ were made with this budget.
 rules:
   - {repeats: 3}
-  - {when: {experiment: [armagnac]}, repeats: 5}
+  - {when: {experiment: [armagnac, scarcity, batch, contrast]}, repeats: 5}
+  - {when: {experiment: [authors]}, repeats: 1}
   - {when: {experiment: [eeg]}, repeats: null}
   - when:
       experiment: [table1]

@@ -2,6 +2,8 @@
 _target_: manifoldnorm.data_prep.mnist.recipe.moving_mnist
 angles: [10, 15, 20]
 per_class: 1000
+test_per_class: 0 # further clips, for split.by=part split.test=[test]
+test_contrast: 1.0 # multiplies their pixels
 speed: 0.1 # of the 36 pixels that a digit can move in, each frame
 jitter: 0.0 # each clip's speed is drawn within this share of that
 frames: 20

@@ -31,4 +31,5 @@ model:
       lr: 0.05
       weight_decay: 0.0
       schedule: ramp
-      warmup: 0.05
+      warmup: 0.02
+      plateau: 2

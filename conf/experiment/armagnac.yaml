@@ -5,6 +5,9 @@ defaults:
   - override /model: spdnet
   - override /norm: bn
 
+norm:
+  bias: softplus # as in the authors' library
+
 hydra:
   sweeper:
     params:

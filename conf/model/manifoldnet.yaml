@@ -7,6 +7,7 @@ stride: ${.tuned.${kind}.stride}
 padding: ${.tuned.${kind}.padding}
 conv_mean: recursive
 head: ${oc.select:model.tuned.${kind}.head,distances} # mean+distances and tangent also see where a sample lies
+head_norm: null # ln standardises each sample's features alone, and not over the batch
 front_end: {frames: 1, channels: 8, kernel_size: 5, stride: 3} # from clips to SPD matrices
 
 # For each kind of data: the sizes above, and any key of trainer/default.yaml.

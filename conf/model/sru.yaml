@@ -7,4 +7,9 @@ units: 80
 layers: 2
 scales: [0.01, 0.25, 0.5, 0.9, 0.99]
 tuned:
-  clips: {epochs: 10, lr: 0.003, batch_size: 25, max_grad_norm: 1.0}
+  clips:
+    epochs: 10
+    lr: 0.003
+    batch_size: 25
+    max_grad_norm: 1.0
+    authors: {optimizer: adagrad, lr: 0.01, schedule: exponential, epochs: 200} # for experiment=authors

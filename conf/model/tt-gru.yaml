@@ -5,4 +5,9 @@ hidden_modes: [4, 4, 4, 4]
 rank: 4
 dropout: 0.25
 tuned:
-  clips: {epochs: 20, lr: 0.005, batch_size: 25, max_grad_norm: 1.0}
+  clips:
+    epochs: 20
+    lr: 0.005
+    batch_size: 25
+    max_grad_norm: 1.0
+    authors: {optimizer: adam, lr: 0.0001, schedule: constant, epochs: 400} # for experiment=authors

@@ -2,3 +2,4 @@
 defaults: [ln, _self_]
 kind: bn
 momentum: 0.1
+average: geodesic # how a closed-form mean is tracked; or linear

@@ -1,5 +1,6 @@
 # A model's `tuned` values for the kind of data come first, then the defaults written here.
 epochs: ${oc.select:model.tuned.${kind}.epochs,20}
+epoch_steps: null # steps in an epoch; by default one pass over the training samples
 batch_size: ${oc.select:model.tuned.${kind}.batch_size,${by_kind.${kind}.batch_size}}
 batch_domains: ${oc.select:model.tuned.${kind}.batch_domains,4} # in a batch, under norm=domain
 optimizer: ${oc.select:model.tuned.${kind}.optimizer,adam} # adamw, sgd, adadelta, adagrad
@@ -14,4 +15,5 @@ class_weight: balanced # each class counts equally in the loss; null for each sa
 # they choose the epoch instead, and the test set is scored.
 validation: ${oc.select:model.tuned.${kind}.validation,null}
 patience: ${oc.select:model.tuned.${kind}.patience,null}
+plateau: ${oc.select:model.tuned.${kind}.plateau,null} # the rate halves after more epochs than this with no lower validation loss
 device: auto # cpu, cuda, cuda:1

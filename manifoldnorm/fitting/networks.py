@@ -58,7 +58,9 @@ def build_network(
     elif settings["manifold"] is not None:
         raise UserError(f"model={name} has no geometry, so it takes no manifold")
     if "norm" in takes:
-        arguments["norm"] = _built(NormSpec, checked_arguments(NormSpec, settings["norm"], "norm."))
+        # Before there was a choice, closed-form means were averaged linearly.
+        norm = {**settings["norm"], "average": settings["norm"].get("average") or "linear"}
+        arguments["norm"] = _built(NormSpec, checked_arguments(NormSpec, norm, "norm."))
     elif settings["norm"]["kind"] != "none":
         raise UserError(f"model={name} has no manifold norm, so it takes no norm")
     network = _built(constructor, {"task": task, **arguments})

@@ -84,7 +84,8 @@ def _step_seconds(trainer: Trainer, train: np.ndarray, laps: int = _LAPS) -> flo
         while trainer.optimizer is None:
             trainer.evaluate(train[: trainer.batch_size])
             watch.on_step()
-        replace(trainer, epochs=max(laps, trainer.epochs), patience=None).fit(train, None, [watch])
+        plain = replace(trainer, epochs=max(laps, trainer.epochs), patience=None, plateau=None)
+        plain.fit(train, None, [watch])
     return min(watch.seconds)
 
 

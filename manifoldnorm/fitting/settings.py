@@ -21,7 +21,7 @@ from .names import stable_name
 
 
 def _share_or_count(value: float) -> float:
-    if value <= 0 or (value >= 1 and not value.is_integer()):
+    if value <= 0 or (value >= 1 and value % 1):
         raise ValueError("it should be a share between 0 and 1, or a whole number of samples")
     return value if value < 1 else int(value)
 
@@ -62,6 +62,7 @@ class SplitSettings(SettingsModel):
     test: Values | None = None
     validation: Values | None = None
     within: str | None = None
+    train_size: Annotated[int | float, AfterValidator(_share_or_count)] | None = None
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
@@ -99,6 +100,8 @@ class TrainerSettings(SettingsModel):
     patience: PositiveInt | None
     device: str
     batch_domains: PositiveInt | None = None
+    plateau: NonNegativeInt | None = None
+    epoch_steps: Annotated[int, Field(ge=1, le=10**6)] | None = None
 
     @property
     def tuning(self) -> bool:
@@ -147,11 +150,12 @@ class FitSettings(SettingsModel):
                 "trainer.validation and split.validation both choose the validation samples: "
                 "drop one"
             )
-        if self.trainer.patience is not None and not choosers:
-            raise ValueError(
-                "trainer.patience needs trainer.validation or split.validation: set one, or "
-                "patience to null"
-            )
+        for key in ("patience", "plateau"):
+            if getattr(self.trainer, key) is not None and not choosers:
+                raise ValueError(
+                    f"trainer.{key} needs trainer.validation or split.validation: set one, or "
+                    f"{key} to null"
+                )
         return self
 
     @model_validator(mode="after")
@@ -169,7 +173,9 @@ class FitSettings(SettingsModel):
 
     @property
     def default_epochs(self) -> int | None:
-        """The model's own epochs for this data, if it has any."""
+        """The model's own epochs for this data, if it has any and they are passes over it."""
+        if self.trainer.epoch_steps:
+            return None
         return self.model.get("tuned", {}).get(self.kind, {}).get("epochs")
 
     def in_effect(self) -> dict[str, Any]:

@@ -91,6 +91,8 @@ def make_split(
         rng = generator(Stream.VALIDATION, seed, fold)
         train, validation = _parted(train, draw(strata[train], _units(groups[train]), size, rng))
         scored = validation if settings.trainer.tuning else scored
+    if rule.train_size and rule.train_size != 1 and len(train):  # 1 is all, as a share
+        train = _subset(train, strata, rule.train_size, generator(Stream.SUBSET, seed, fold))
 
     if not len(scored) and rule.test_size != 0:
         raise UserError(f"fold {fold} has no samples to score: use fewer folds")
@@ -101,6 +103,7 @@ def make_split(
         raise UserError(
             f"the split leaves {f'class {class_names[absent[0]]} ' if len(train) else ''}nothing "
             f"to train on: it holds out {len(rows) - len(train)} of {len(rows)} samples"
+            + f", with split.train_size={rule.train_size}" * bool(rule.train_size)
             + _unless_a_quantity(class_names)
         )
     balanced = class_names and settings.trainer.class_weight
@@ -110,6 +113,15 @@ def make_split(
 
 def _parted(rows: np.ndarray, held: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[~held], rows[held]
+
+
+def _subset(
+    train: np.ndarray, strata: np.ndarray, size: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Single samples, as none crosses to another side. All sizes take them in one order."""
+    if size > len(train):
+        raise UserError(f"split.train_size={size} is more than the {len(train)} training samples")
+    return train[draw(strata[train], np.arange(len(train)), size, rng)]
 
 
 def _units(groups: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from manifoldnorm.errors import UserError
+from manifoldnorm.models.geometry.means import ESTIMATORS
 from manifoldnorm.models.training import (
     Classification,
     DivergenceError,
@@ -52,6 +53,8 @@ def describe_model(
     values["split"] |= {"groups": split.by is not None, "by": split.by, "within": within}
     if split.weights is None:
         values["trainer"]["class_weight"] = None
+    if settings.norm["kind"] == "domain" or settings.norm.get("mean") in ESTIMATORS:
+        values["norm"].pop("average", None)
     if settings.norm["kind"] == "domain":
         keys = domain_columns(columns, settings.domain)
         numbers = domain_numbers(domain_names(columns, keys))
@@ -131,6 +134,8 @@ def make_trainer(
             batch_domains=options.batch_domains or 1,
             seed=(settings.seed, settings.fold),
             ranks=ranks,
+            plateau=options.plateau,
+            epoch_steps=options.epoch_steps,
         )
 
     if timed:

@@ -16,7 +16,7 @@ class Format(StrEnum):
     HTML = "html"
 
 
-Runs = Annotated[Path, typer.Argument(help="A folder of runs, searched at any depth.")]
+Runs = Annotated[Path, typer.Argument(help="A pack, or a folder of runs and packs at any depth.")]
 Chosen = Annotated[
     Format | None, typer.Option(case_sensitive=False, help="Only html has the figures.")
 ]

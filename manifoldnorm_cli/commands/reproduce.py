@@ -6,7 +6,9 @@ import typer
 
 from .options import ConfigDir, OnlyPlan, Overrides
 
-Experiment = Annotated[str, typer.Argument(help="table1, table2, armagnac, eeg, depth or jitter.")]
+Experiment = Annotated[
+    str, typer.Argument(help="table1, table2, armagnac, or another that `mnorm list` shows.")
+]
 
 
 def reproduce(

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Literal
 
 from ..runs.records import DataRecord
-from .printed import HARDEST_TASK, RERUN, TASKS
+from .printed import HARDEST_TASK, RERUN, TASKS, TIMED_SIZE
 
 _PLAIN, _GN, _BN, _LE_BN = "manifoldnet", "manifoldnet-gn", "manifoldnet-bn", "manifoldnet-le-bn"
 _ON_MANIFOLDS = (_GN, _BN, _LE_BN, _PLAIN, "mvc-net", "manifold-dcnn", "spd-sru")
@@ -22,7 +22,6 @@ class Claim:
         pairs: The roles to compare. Those with LE-BN are asked of clips alone, as in the paper.
         quantity: The first's accuracy less the second's, its time over the second's, or its t.
         is_about: Whether the claim is made of a data set.
-        protocol: The number of runs in the paper, below which a doubt may be for want of runs.
     """
 
     text: str
@@ -31,7 +30,11 @@ class Claim:
     is_about: Callable[[DataRecord], bool]
     above: float = -math.inf
     below: float = math.inf
-    protocol: int = 10
+
+    @property
+    def is_superiority(self) -> bool:
+        """Whether it says that one model is more accurate, which a tie refutes."""
+        return self.quantity == "accuracy" and self.above == 0
 
     def pairs_on(self, data: DataRecord) -> list[tuple[str, str]]:
         """The pairs that it takes to support the claim there."""
@@ -68,7 +71,6 @@ CLAIMS = (
         "t",
         lambda data: data.name == "wishart",
         above=0.5,
-        protocol=5,
     ),
     Claim(
         "ARMAGNAC finds the harmonic mean on inverse Wishart data (t below 0.5)",
@@ -76,7 +78,6 @@ CLAIMS = (
         "t",
         lambda data: data.name == "inverse-wishart",
         below=0.5,
-        protocol=5,
     ),
     Claim(
         "ARMAGNAC holds its accuracy on real data (loses under 0.02)",
@@ -84,14 +85,12 @@ CLAIMS = (
         "accuracy",
         lambda data: data.name not in RERUN,
         above=-0.02,
-        protocol=5,
     ),
     Claim(
         "ARMAGNAC trains 9× faster than Karcher",
         [("karcher", "armagnac")],
         "epoch time",
-        lambda data: True,
+        lambda data: data.shape[-1] >= TIMED_SIZE,
         above=9,
-        protocol=5,
     ),
 )

@@ -8,11 +8,17 @@ from ..config.plan import plan_of
 from ..config.request import by_key, key_of, without
 from ..sweeps.conditions import Condition, grid
 from .budgets import Budget
+from .printed import TIMED_SIZE
 
 _NO_HCP = (
     "table2 needs HCP's scans: register with the Human Connectome Project, download the Young "
     "Adult study's preprocessed 3T diffusion packages and subject table, and add data.root=FOLDER "
     "data.labels=TABLE.csv; or add data=phantom for a simulated cohort, which says nothing of HCP"
+)
+
+_TIMED = (
+    f"data=wishart data.size={TIMED_SIZE} data.dof={2 * TIMED_SIZE} data.per_class=30 "
+    "model.tuned.spd.epochs=5"
 )
 
 _RESNET = "manifold-resnet"
@@ -44,6 +50,8 @@ def plan_experiment(name: str, budget: Budget, overrides: list[str]) -> list[Con
         grids = [([], general), (["data=spd", "fold=range(5)", *folds], overrides)]
     else:
         grids = [(folds, overrides)]
+    if name == "armagnac" and not any(key.startswith("data") for key in typed):
+        grids.append((_TIMED.split(), overrides))
     if _RESNET in typed.get("model", _RESNET).split(","):
         own = [*without(overrides, "model"), f"model={_RESNET}"]
         grids += [([*row.split(), *folds], own) for row in _FURTHER.get(name, [])]

@@ -1,51 +1,98 @@
-"""Whether pairs of runs bear a claim out, by an interval over their folds."""
+"""What pairs of runs say of a claim, by an interval over their folds or seeds."""
 
 import math
 import statistics
 from dataclasses import dataclass
+from enum import Enum
 
 from ..reporting.collect import Run
+from ..reporting.significance import LEVEL
 from .claims import Claim
 
-SUPPORTED, NOT_SUPPORTED, TOO_FEW = "supported", "not supported", "not enough runs"
+TIE = 0.01
+"""Accuracies that are shown to be closer than this do not differ."""
 _FEWEST = 3
+
+Pairs = list[tuple[Run, Run]]
+
+
+class Verdict(Enum):
+    """In the order in which one comparison's outweighs another's."""
+
+    CONTRADICTED = "contradicted"
+    NO_DIFFERENCE = "no difference"
+    UNDECIDED = "undecided"
+    SUPPORTED = "supported"
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One comparison. `margin` is how far its interval is inside the claim's bounds."""
+    """One comparison. `margin` is how far its mean is inside the claim's bounds."""
 
-    verdict: str
+    verdict: Verdict
     evidence: str
     runs: int
     margin: float = 0
 
+    @property
+    def strength(self) -> tuple[int, float]:
+        """Least for the finding that is worst for the claim."""
+        return list(Verdict).index(self.verdict), self.margin
 
-def compare(claim: Claim, name: str, pairs: list[tuple[Run, Run]]) -> Finding:
-    """The finding on two models, whose runs are paired by seed and fold."""
+
+def compare(claim: Claim, name: str, pairs: Pairs, comparisons: int) -> Finding:
+    """The finding on two models, whose runs are paired by seed and fold.
+
+    A claim needs all its `comparisons` to hold, so support takes no correction. Any one of them
+    can refute it, so that takes Bonferroni's.
+    """
     values = [value for pair in pairs if (value := _measure(claim, *pair)) is not None]
     n = len(values)
     if n < _FEWEST:
-        return Finding(TOO_FEW, f"{name}: n={n}", n)
-    mean, deviation, share = statistics.fmean(values), statistics.stdev(values), 1 / n
-    if claim.quantity == "accuracy":
-        split = pairs[0][0].record.split
-        # Folds share training samples (Nadeau and Bengio, 2003), and scores move in whole samples.
-        share += split.scored_samples / split.train_samples
-        deviation = max(deviation, 0.5 / split.scored_samples)
+        return Finding(Verdict.UNDECIDED, f"{name}: too few runs, n={n}", n, math.inf)
     from scipy.special import stdtrit  # slow to import, and most runs bear on no claim
 
-    reach = stdtrit(n - 1, 0.975) * deviation * math.sqrt(share)
-    low, high = mean - reach, mean + reach
-    style = "{:+.3f}" if claim.quantity == "accuracy" else "{:.2f}"
-    if claim.quantity.endswith("time"):
-        mean, low, high, style = math.exp(mean), math.exp(low), math.exp(high), "{:.2f}×"
+    error = statistics.stdev(values) / math.sqrt(n)
+    if claim.quantity == "accuracy":
+        error = _error_of_accuracies(pairs, statistics.stdev(values))
+    is_time = claim.quantity.endswith("time")
 
-    margin = min(low - claim.above, claim.below - high)
-    settled = n >= claim.protocol or high < claim.above or low > claim.below
-    verdict = SUPPORTED if margin > 0 else NOT_SUPPORTED if settled else TOO_FEW
-    interval = f"{style} ({style} to {style})".format(mean, low, high)
-    return Finding(verdict, f"{name}: {claim.quantity} {interval}, n={n}", n, margin)
+    def interval(level: float) -> list[float]:
+        reach = stdtrit(n - 1, 1 - level / 2) * error
+        ends = [statistics.fmean(values) + shift for shift in (0, -reach, reach)]
+        return [math.exp(min(end, 700)) for end in ends] if is_time else ends
+
+    mean, low, high = interval(LEVEL / comparisons)
+    if claim.is_superiority and low > -TIE and high < TIE:
+        verdict = Verdict.NO_DIFFERENCE
+    elif high < claim.above or low > claim.below:
+        verdict = Verdict.CONTRADICTED
+    else:
+        mean, low, high = interval(LEVEL)
+        verdict = (
+            Verdict.SUPPORTED if claim.above < low and high < claim.below else Verdict.UNDECIDED
+        )
+    style = "{:+.3f}" if claim.quantity == "accuracy" else "{:.2f}" + "×" * is_time
+    figures = f"{style} ({style} to {style})".format(mean, low, high)
+    margin = min(mean - claim.above, claim.below - mean)
+    return Finding(verdict, f"{name}: {claim.quantity} {figures}, n={n}", n, margin)
+
+
+def _error_of_accuracies(pairs: Pairs, deviation: float) -> float:
+    """The standard error of the mean difference, for runs that are not independent."""
+    record = pairs[0][0].record
+    train, scored = record.split.train_samples, record.split.scored_samples
+    variance = max(deviation, 0.5 / scored) ** 2  # scores move in whole samples
+    if not record.settings.get("split.train_size"):
+        # Folds share training samples (Nadeau and Bengio, 2003).
+        return math.sqrt(variance * (1 / len(pairs) + scored / train))
+    # Draws overlap by their share of the pool, and may all meet one test set, whose luck they hide.
+    overlap = train / (record.dataset.samples - scored)
+    scores = (
+        statistics.fmean(run.result.accuracy for run in side) for side in zip(*pairs, strict=True)
+    )
+    luck = sum(score * (1 - score) for score in scores) / scored
+    return math.sqrt(variance * (1 / len(pairs) + overlap) + luck)
 
 
 def _measure(claim: Claim, first: Run, second: Run) -> float | None:

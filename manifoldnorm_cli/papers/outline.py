@@ -10,12 +10,14 @@ from ..reporting.outline import Outline
 from ..reporting.sections import Section, score_sections
 from ..reporting.spec import TableSpec
 from ..reporting.table import Table
+from ..reporting.variants import grouped
 from ..runs.records import DataRecord, RunRecord, identifying
 from . import tables
 from .eeg_sets import is_mamem_as_published
+from .further import further_spec, is_further
 from .printed import TASKS
 from .roles import data_in_words, model_name
-from .verdicts import verdict_table
+from .verdicts import verdict_tables
 
 _SEXES = ({"female", "male"}, {"f", "m"})
 
@@ -26,14 +28,16 @@ class PaperOutline(Outline):
     def scores(self, runs: list[Run]) -> Iterator[Section]:
         runs = _with_their_experiment(runs)
         of_classes = [run for run in runs if not run.record.dataset.quantity]
+        further = [run for run in runs if is_further(run.record)]
+        runs = [run for run in runs if not is_further(run.record)]
         yield from score_sections([r for r in runs if _is_of_table_1(r.record)], tables.table_1())
-        yield from _jitter(of_classes)
+        for alike in grouped(further, lambda run: (run.record.experiment, run.record.dataset.name)):
+            yield from score_sections(alike, further_spec(alike[0].record))
+        yield from _jitter([run for run in runs if not run.record.dataset.quantity])
         yield from super().scores(
             [run for run in runs if not (_is_of_table_1(run.record) or _has_jitter(run.record))]
         )
-        verdicts = verdict_table([run for run in of_classes if not _is_extra(run.record)])
-        if verdicts.rows:
-            yield Section(verdicts)
+        yield from map(Section, verdict_tables([r for r in of_classes if not _is_extra(r.record)]))
 
     def data_name(self, data: DataRecord) -> str:
         return data_in_words(data)
@@ -80,11 +84,12 @@ def _has_jitter(record: RunRecord) -> bool:
 
 
 def _is_extra(record: RunRecord) -> bool:
-    return record.experiment == "depth" or _has_jitter(record)
+    return record.experiment in ("depth", "authors") or _has_jitter(record)
 
 
 def _is_of_table_1(record: RunRecord) -> bool:
-    return record.dataset.name in TASKS and not (record.dataset.quantity or _is_extra(record))
+    is_other = record.dataset.quantity or record.settings.get("split.train_size")
+    return record.dataset.name in TASKS and not (is_other or _is_extra(record))
 
 
 def _jitter(runs: list[Run]) -> Iterator[Section]:

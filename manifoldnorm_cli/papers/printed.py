@@ -9,6 +9,7 @@ TASKS = {
 }
 CLIP_SETTINGS = {"per_class": 1000, "frames": 20, "size": 64, "digits": 2, "speed": 0.1}
 HARDEST_TASK = "mnist-10-15-20"
+TIMED_SIZE = 256  # of the matrices on which ARMAGNAC is said to be nine times as fast
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ MEANS = {
 }
 
 # Not from the paper: a re-run of its simulation, in a co-author's repository.
+RERUN_SIZE = 64
 RERUN = {
     "wishart": {
         "karcher": (0.900, 0.049),

@@ -1,7 +1,7 @@
 """Which of the papers' rows a run stands for, and what they call it and its data."""
 
 from ..runs.records import DataRecord, RunRecord
-from .printed import MEANS, TABLE_1, TABLE_2, TASKS
+from .printed import MEANS, TABLE_1, TABLE_2
 
 _ROWS = TABLE_1 | TABLE_2
 LABELS = {name: row.label for name, row in _ROWS.items()} | MEANS
@@ -17,11 +17,6 @@ def role(record: RunRecord) -> str | None:
         return None
     mean = record.settings.get("norm.mean") if record.norm == "bn" else record.norm
     return mean if mean in list(MEANS) else None
-
-
-def is_reproduction(record: RunRecord) -> bool:
-    """Whether a run is of a paper's row, and of one of our experiments or of the paper's data."""
-    return bool(role(record) and (record.experiment or record.dataset.name in (*TASKS, "hcp")))
 
 
 def data_in_words(data: DataRecord) -> str:

@@ -39,7 +39,7 @@ def table_3(plain: Table, data: DataRecord) -> Table:
 
 def armagnac(plain: TableSpec, data: DataRecord) -> TableSpec:
     """SPDNet by its norm's mean."""
-    rerun = printed.RERUN.get(data.name, {})
+    rerun = printed.RERUN.get(data.name, {}) if data.shape[-1] == printed.RERUN_SIZE else {}
     quoted: dict[str | None, list[Cell]] = {
         mean: ["authors", "", "", Score(*score)] for mean, score in rerun.items()
     }

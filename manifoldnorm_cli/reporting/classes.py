@@ -76,7 +76,7 @@ def balanced_accuracy(runs: list[Run]) -> Score:
     if not _lack_classes(runs):
         return Score.of([score.balanced_accuracy for score in scores])
     recalls = [
-        fmean(sum(run.confusion[name, name] for run in pool) / size for name, size in sizes.items())
+        fmean(sum(run.outcomes[name, name] for run in pool) / size for name, size in sizes.items())
         for pool in by_within(runs)
         if (sizes := _class_sizes(pool))
     ]
@@ -95,8 +95,8 @@ def _recorded(runs: list[Run]) -> list[Scores]:
 def _class_sizes(runs: list[Run]) -> Counter[str]:
     sizes: Counter[str] = Counter()
     for run in runs:
-        for (label, _), count in run.confusion.items():
-            sizes[label] += count
+        for (label, _), count in run.outcomes.items():
+            sizes[str(label)] += count
     return sizes
 
 

@@ -1,21 +1,22 @@
-"""Reading every run under some folders."""
+"""Reading every run under some folders, and in their packs."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-from pydantic import FiniteFloat, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from manifoldnorm.errors import UserError
 from manifoldnorm.files import read_record
 
 from ..failures import explain
 from ..runs.features import FEATURES, FEATURES_VERSION, Features
+from ..runs.packs import PACK, Epoch, State, read_pack
 from ..runs.records import (
     FAILURE,
     METRICS,
@@ -33,29 +34,32 @@ from ..runs.records import (
 from ..runs.scores import GroupScore
 
 Line = TypeVar("Line")
-
+Outcomes = Counter[tuple[str | float, str | float]]
 
 _DAMAGED = "damaged; the run's score still counts"
-_EPOCH = TypeAdapter(dict[str, FiniteFloat | list[FiniteFloat]])
+_EPOCH = TypeAdapter(Epoch)
 _PREDICTION = TypeAdapter(Prediction)
 
 
 @dataclass
 class Run:
-    """One run folder.
+    """One run folder, or one line of a pack.
 
     Attributes:
         record: A `Result` if the run has finished.
-        state: ``finished``, ``unfinished``, ``failed`` or ``damaged``.
+        problem: Why it has no result.
         epochs: The metrics of each epoch.
-        predictions: One for each scored sample, or none at all.
+        predictions: One for each scored sample, or none at all. A pack has none.
+        outcomes: How often each true class or value met each prediction, if that is known.
         features: What its domain norm did, if it stored that.
     """
 
     record: RunRecord
-    state: str
+    state: State
+    problem: str = ""
     epochs: list[dict[str, float | list[float]]] = field(default_factory=list)
     predictions: list[Prediction] = field(default_factory=list)
+    outcomes: Outcomes = field(default_factory=Counter)
     features: Features | None = None
 
     @property
@@ -73,11 +77,6 @@ class Run:
     def is_cut_short(self) -> bool:
         """Whether it was given fewer epochs than its model's own."""
         return self.record.epochs < (self.record.default_epochs or 0)
-
-    @cached_property
-    def confusion(self) -> Counter[tuple[str, str]]:
-        """How often each class met each prediction."""
-        return Counter((str(line.label), str(line.predicted)) for line in self.predictions)
 
     @cached_property
     def group_scores(self) -> dict[str, dict[str, GroupScore]]:
@@ -109,62 +108,106 @@ def finished(runs: Iterable[Run]) -> list[Run]:
 
 
 def collect(*roots: Path) -> Collection:
-    """Finds the runs at any depth. A damaged one is named with its cause."""
+    """Finds the run folders and packs at any depth. A damaged one is named with its cause."""
     roots = tuple(root.expanduser() for root in roots)
     folders = {path.parent for root in roots for name in (RUN, RESULT) for path in root.rglob(name)}
-    if not folders:
-        raise UserError(f"there are no runs under {roots[0]}: `mnorm train` makes one")
+    packs = {path for root in roots for path in root.rglob(f"*{PACK}") if path.is_file()}
+    packs |= {root for root in roots if root.is_file()}
+    for path in packs:
+        if not path.name.endswith(PACK):
+            raise UserError(f"{path} is neither a folder of runs nor a pack, which ends in {PACK}")
     found = Collection()
-    first_copy: dict[str, Path] = {}
+    copies = [copy for folder in sorted(folders) for copy in _in_folder(folder, found)]
+    copies += [copy for path in sorted(packs) for copy in _in_pack(path, found)]
+    if not (copies or found.left_out):
+        raise UserError(f"there are no runs under {roots[0]}: `mnorm train` makes one")
+
+    firsts: dict[str, _Copy] = {}
     # Finished runs first, so that an interrupted copy never hides one.
-    for folder in sorted(folders, key=lambda path: (not (path / RESULT).exists(), path)):
-        run, problem = _read(folder)
-        if run and run.state != "damaged":
-            first = first_copy.setdefault(run.record.folder_name, folder)
-            if first != folder:
-                run, problem = None, f"repeats {first}"
-        if problem:
-            found.left_out.append((str(folder), problem))
-        if run:
-            found.runs.append(run)
-        if run and not problem:
+    for copy in sorted(copies, key=lambda copy: copy.run.state != "finished"):
+        run, place, folder = copy
+        first = copy if run.state == "damaged" else firsts.setdefault(run.record.folder_name, copy)
+        if first is not copy:
+            # A pack beside its own folders repeats them as a matter of course.
+            if (folder and first.folder) or _score(run) not in (None, _score(first.run)):
+                found.left_out.append((place, f"repeats {first.place}"))
+            continue
+        found.runs.append(run)
+        if run.problem:
+            found.left_out.append((place, run.problem))
+        elif folder:
             run.epochs = _lines(folder / METRICS, _EPOCH, found)
             run.predictions = _predictions(folder / PREDICTIONS, run.record, found)
+            run.outcomes = Counter((line.label, line.predicted) for line in run.predictions)
             run.features = _features(folder / FEATURES, found)
     return found
 
 
-def _read(folder: Path) -> tuple[Run | None, str]:
-    """The run, if anything says which it is, and why it has no result."""
+class _Copy(NamedTuple):
+    run: Run
+    place: str
+    folder: Path | None
+
+
+def _score(run: Run) -> object:
+    return (run.result.accuracy, run.result.scores) if run.state == "finished" else None
+
+
+def _in_folder(folder: Path, found: Collection) -> Iterator[_Copy]:
+    """The run, if anything says which it is."""
     try:
-        if result := read_result(folder):
-            return Run(result, "finished"), ""
-        record = read_run(folder)
-        if (folder / FAILURE).exists():
-            cause = (folder / FAILURE).read_text("utf-8", errors="replace").strip()
-            return Run(record, "failed"), f"failed: {cause}"
-        advice = f"if it is not running, {how_to_continue(folder)} continues it"
-        return Run(record, "unfinished"), f"unfinished: {advice}"
+        run = _read(folder)
     except (UserError, OSError) as error:
         cause = (explain(error) or str(error)).replace(f"{folder}/", "")
-    try:
-        return Run(read_run(folder), "damaged"), cause
-    except (UserError, OSError):
-        return None, cause
+        try:
+            run = Run(read_run(folder), "damaged", cause)
+        except (UserError, OSError):
+            found.left_out.append((str(folder), cause))
+            return
+    yield _Copy(run, str(folder), folder)
+
+
+def _read(folder: Path) -> Run:
+    if result := read_result(folder):
+        return Run(result, "finished")
+    record = read_run(folder)
+    if (folder / FAILURE).exists():
+        cause = (folder / FAILURE).read_text("utf-8", errors="replace").strip()
+        return Run(record, "failed", f"failed: {cause}")
+    advice = f"if it is not running, {how_to_continue(folder)} continues it"
+    return Run(record, "unfinished", f"unfinished: {advice}")
+
+
+def _in_pack(path: Path, found: Collection) -> Iterator[_Copy]:
+    for line in read_pack(path):
+        if isinstance(line, UserError):
+            found.left_out.append((str(path), str(line)))
+            continue
+        problem = "" if line.state == "finished" else line.problem or line.state
+        run = Run(line.about, line.state, problem, line.epochs, features=line.features)
+        place = f"{path}: {run.record.folder_name}"
+        outcomes: Outcomes = Counter({(true, said): count for true, said, count in line.outcomes})
+        run.outcomes = outcomes if _are_whole(outcomes, run.record, place, found) else Counter()
+        yield _Copy(run, place, None)
 
 
 def _predictions(path: Path, record: RunRecord, found: Collection) -> list[Prediction]:
+    lines = _lines(path, _PREDICTION, found)
+    outcomes = Counter((line.label, line.predicted) for line in lines)
+    return lines if _are_whole(outcomes, record, str(path), found) else []
+
+
+def _are_whole(outcomes: Outcomes, record: RunRecord, place: str, found: Collection) -> bool:
     def is_target(value: str | float) -> bool:
         if record.dataset.quantity:
             return isinstance(value, float) and math.isfinite(value)
         return value in record.dataset.class_names
 
-    lines = _lines(path, _PREDICTION, found)
-    valid = all(is_target(line.label) and is_target(line.predicted) for line in lines)
-    if lines and not (valid and len(lines) == record.split.scored_samples):
-        found.left_out.append((str(path), _DAMAGED))
-        return []
-    return lines
+    valid = all(is_target(value) for pair in outcomes for value in pair)
+    if outcomes and not (valid and outcomes.total() == record.split.scored_samples):
+        found.left_out.append((place, _DAMAGED))
+        return False
+    return True
 
 
 def _features(path: Path, found: Collection) -> Features | None:

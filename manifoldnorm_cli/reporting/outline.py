@@ -1,15 +1,29 @@
 """Which tables a set of runs makes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..runs.records import DataRecord, RunRecord
 from .collect import Collection, Run, finished
 from .sections import Section, score_sections
-from .spec import TableSpec
+from .spec import Across, TableSpec
 from .table import Row, Table
 from .variants import grouped
 
 _MOST_NAMED_CLASSES = 3
+
+
+def _size_in_words(record: RunRecord) -> str:
+    size = record.settings["split.train_size"]
+    return f"trained on {100 * size:g}%" if size <= 1 else f"trained on {size:.0f}"
+
+
+_SIZES = Across(
+    ["split.train_size"],
+    _size_in_words,
+    lambda record: record.split.train_samples,
+    "training samples",
+)
 
 
 class Outline:
@@ -51,7 +65,12 @@ class Outline:
             heading = " vs ".join(data.class_names)
         else:
             heading = "Accuracy"
-        return TableSpec(name, {data.name: heading}, per_sample=data.kind != "clips")
+        plain = TableSpec(name, {data.name: heading}, per_sample=data.kind != "clips")
+        if record.settings.get("split.train_size") is None:
+            return plain
+        return replace(
+            plain, title=f"{name}, learning curve", across=_SIZES, brief=True, by_group=False
+        )
 
     def demographics(self, data: DataRecord, name: str) -> Table:
         """A row for each count of a data set's summary."""

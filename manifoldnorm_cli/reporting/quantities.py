@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from ..runs.records import Prediction, Result
+from ..runs.records import Result
 from ..runs.scores import QuantityScores
 from .collect import Run, finished
 from .scoring import Part, Scoring
@@ -66,11 +66,11 @@ def _recorded(result: Result) -> QuantityScores:
     return result.scores
 
 
-def _scores(samples: Sequence[tuple[Run, Prediction]]) -> QuantityScores:
-    rows = []
-    for run, line in samples:
+def _scores(runs: list[Run]) -> QuantityScores:
+    rows: list[tuple[str | float, ...]] = []
+    for run in runs:
         assert run.record.target_scale
-        rows.append((line.label, line.predicted, run.record.target_scale.mean))
+        rows += [(*pair, run.record.target_scale.mean) for pair in run.outcomes.elements()]
     return QuantityScores.of(*np.array(rows, float).T)
 
 
@@ -82,7 +82,7 @@ def _r2(scores: list[QuantityScores]) -> Cell:
 
 
 def _pooled_r2(runs: list[Run]) -> Cell:
-    if not all(run.predictions for run in runs):
+    if not all(run.outcomes for run in runs):
         return "predictions missing"
     pools = [pool for own in by_within(runs) for pool in grouped(own, lambda run: run.record.seed)]
-    return _r2([_scores([(r, line) for r in pool for line in r.predictions]) for pool in pools])
+    return _r2([_scores(pool) for pool in pools])

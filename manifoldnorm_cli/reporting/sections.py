@@ -14,9 +14,9 @@ from .labels import labelled
 from .paired import paired_table
 from .quantities import QuantityScoring
 from .scoring import Scoring
-from .spec import Roster, TableSpec
+from .spec import Across, Roster, TableSpec
 from .table import Cell, Row, Score, Table
-from .variants import Variant, group_variants, grouped
+from .variants import Variant, column_of, group_variants, grouped
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Section:
 
     table: Table
     variants: Mapping[str, Variant] = field(default_factory=dict)
+    across: Across | None = None
 
 
 def score_sections(runs: Sequence[Run], spec: TableSpec) -> Iterator[Section]:
@@ -34,6 +35,9 @@ def score_sections(runs: Sequence[Run], spec: TableSpec) -> Iterator[Section]:
     """
     for part in grouped(runs, _standing):
         smoke, control, tuning = _standing(part[0])
+        if across := spec.across:
+            records = sorted((run.record for run in part), key=across.position)
+            spec = replace(spec, tasks={name: name for name in map(across.heading, records)})
         scoring = _scoring(part, spec)
         title = f"{spec.title}, {'validation' if tuning else 'test'} {scoring.name}"
         if control:
@@ -45,7 +49,8 @@ def score_sections(runs: Sequence[Run], spec: TableSpec) -> Iterator[Section]:
             roster = replace(roster, quoted={}, published=())
         section = _section(part, replace(spec, title=title, roster=roster), scoring)
         yield section
-        yield from map(Section, _tables_of_groups(title, section.variants, scoring))
+        if spec.by_group:
+            yield from map(Section, _tables_of_groups(title, section.variants, scoring))
 
 
 def _tables_of_groups(
@@ -64,7 +69,10 @@ def _standing(run: Run) -> tuple[bool, bool, bool]:
 
 
 def _scoring(runs: list[Run], spec: TableSpec) -> Scoring:
-    tasks = {task: [run for run in runs if run.record.dataset.name == task] for task in spec.tasks}
+    tasks = {
+        task: [run for run in runs if column_of(run.record, spec.across) == task]
+        for task in spec.tasks
+    }
     if runs[0].record.dataset.quantity:
         return QuantityScoring(tasks)
     return ClassScoring(tasks, spec.brief)
@@ -72,7 +80,8 @@ def _scoring(runs: list[Run], spec: TableSpec) -> Scoring:
 
 def _section(runs: list[Run], spec: TableSpec, scoring: Scoring) -> Section:
     roster = spec.roster
-    ordered = sorted(group_variants(runs), key=lambda v: roster.position(roster.role(v.record)))
+    ordered = group_variants(runs, spec.across)
+    ordered.sort(key=lambda v: roster.position(roster.role(v.record)))
     variants, notes = labelled(ordered, spec)
     ours = [
         (roster.role(v.record), _cells(label, v, spec, scoring)) for label, v in variants.items()
@@ -91,7 +100,7 @@ def _section(runs: list[Run], spec: TableSpec, scoring: Scoring) -> Section:
         replace(row, cells=[*row.cells, *[""] * (len(columns) - len(row.cells))])
         for row in (*_rows(ours, roster), *roster.published)
     ]
-    return Section(Table(spec.title, columns, rows, [*notes, *spec.notes]), variants)
+    return Section(Table(spec.title, columns, rows, [*notes, *spec.notes]), variants, spec.across)
 
 
 def _columns(spec: TableSpec, scoring: Scoring) -> list[str]:

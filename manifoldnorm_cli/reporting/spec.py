@@ -35,6 +35,23 @@ class Roster:
 
 
 @dataclass(frozen=True)
+class Across:
+    """Settings whose values make a table's columns, in place of the data sets.
+
+    Attributes:
+        keys: Those settings. Runs that differ in nothing else share a row.
+        heading: A run's column, which tells all their values.
+        position: The number that orders the columns, and is the chart's abscissa.
+        axis: What that number is.
+    """
+
+    keys: Sequence[str]
+    heading: Callable[[RunRecord], str]
+    position: Callable[[RunRecord], float]
+    axis: str
+
+
+@dataclass(frozen=True)
 class TableSpec:
     """A table with a row for each variant and a column for each data set.
 
@@ -46,6 +63,8 @@ class TableSpec:
         named: The settings that this name makes plain.
         brief: Whether other scores go without columns where the accuracy tells all.
         metrics: Further columns: by heading, a metric and how to sum up a run's curve of it.
+        across: What makes the columns, if the data sets do not. It then replaces `tasks`.
+        by_group: Whether the held-out groups' tables follow.
     """
 
     title: str
@@ -58,3 +77,5 @@ class TableSpec:
     brief: bool = False
     metrics: Mapping[str, tuple[str, Callable[[list[float]], float]]] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    across: Across | None = None
+    by_group: bool = True

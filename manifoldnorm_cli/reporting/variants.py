@@ -1,7 +1,7 @@
 """Runs may be averaged if they differ only in seed, fold and their value of ``split.within``."""
 
 import json
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ from manifoldnorm.files import digest
 
 from ..runs.records import CLASSICAL, RunRecord, identifying
 from .collect import Run
+from .spec import Across
 
 Item = TypeVar("Item")
 
@@ -22,7 +23,7 @@ class Variant:
     Attributes:
         record: That of any of its runs.
         settings: Its settings and its data's, by dotted key.
-        runs: Its runs on each data set, by name.
+        runs: Its runs in each column: by default on each data set, by name.
     """
 
     record: RunRecord
@@ -62,20 +63,25 @@ class Variant:
         return marks
 
 
-def group_variants(runs: Iterable[Run]) -> list[Variant]:
+def group_variants(runs: Iterable[Run], across: Across | None = None) -> list[Variant]:
     """Groups runs into rows, in the order of their models' names and sizes, the classical last."""
     alike: dict[str, list[Variant]] = {}
-    for run, settings in _with_settings(runs):
-        record = run.record
+    for run, settings in _with_settings(runs, across.keys if across else ()):
+        record, column = run.record, column_of(run.record, across)
         candidates = alike.setdefault(_identity(record, settings), [])
-        variant = next((other for other in candidates if _belongs(run, other)), None)
+        variant = next((other for other in candidates if _belongs(run, column, other)), None)
         if variant is None:
             candidates.append(variant := Variant(record, settings))
-        variant.runs.setdefault(record.dataset.name, []).append(run)
+        variant.runs.setdefault(column, []).append(run)
     return sorted(
         (variant for candidates in alike.values() for variant in candidates),
         key=lambda v: (*_kind(v.record), v.record.parameters, len(v.settings)),
     )
+
+
+def column_of(record: RunRecord, across: Across | None) -> str:
+    """The key of a run's column."""
+    return across.heading(record) if across else record.dataset.name
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -99,8 +105,10 @@ def setting_in_words(key: str, value: Any) -> str:
     return f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
 
 
-def _with_settings(runs: Iterable[Run]) -> Iterator[tuple[Run, dict[str, Any]]]:
-    """Each run with the settings of each row that it belongs to.
+def _with_settings(
+    runs: Iterable[Run], varied: Container[str]
+) -> Iterator[tuple[Run, dict[str, Any]]]:
+    """Each run with the settings of each row that it belongs to, but for the `varied` ones.
 
     A fold with even training classes is the same run with class weights and without, so it stands
     in whichever of those rows the other folds make.
@@ -112,6 +120,7 @@ def _with_settings(runs: Iterable[Run]) -> Iterator[tuple[Run, dict[str, Any]]]:
         made = described.setdefault(data.fingerprint, data.settings)
         # The angles name the task, which is a column rather than a row.
         settings = run.record.settings | {f"data.{k}": v for k, v in made.items() if k != "angles"}
+        settings = {key: value for key, value in settings.items() if key not in varied}
         family = _identity(run.record, settings | {_WEIGHT: None})
         families.setdefault(family, []).append((run, settings))
     for alike in families.values():
@@ -130,8 +139,8 @@ def _identity(record: RunRecord, settings: dict[str, Any]) -> str:
     return digest([record.model, identifying(settings), record.revisions])
 
 
-def _belongs(run: Run, variant: Variant) -> bool:
+def _belongs(run: Run, column: str, variant: Variant) -> bool:
     if (code := run.record.model_code) and variant.code not in (None, code):
         return False
-    other = variant.runs.get(run.record.dataset.name, [run])[0]
+    other = variant.runs.get(column, [run])[0]
     return other.record.dataset.fingerprint == run.record.dataset.fingerprint

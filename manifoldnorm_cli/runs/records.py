@@ -199,7 +199,7 @@ def identifying(settings: dict[str, Any]) -> dict[str, Any]:
 
     So a new option that is null by default renames no run.
     """
-    implied = {"split.by": "group"}
+    implied = {"split.by": "group", "norm.average": "linear"}
     kept = {key: value for key, value in settings.items() if value not in (None, implied.get(key))}
     return kept | {"model._target_": first_name(settings.get("model._target_", ""))}
 

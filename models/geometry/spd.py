@@ -1,5 +1,6 @@
 """Symmetric positive definite matrices with the affine-invariant metric."""
 
+import math
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -8,11 +9,14 @@ from torch import Tensor
 from ..linalg import congruence, expm, invsqrtm, logm, matmul
 from ..linalg.calculus import inverse, relative_spectrum, sandwich, spectrum, tangent_spectrum
 from ..linalg.engine import Expr, formula
-from ..linalg.secant import square
+from ..linalg.secant import Secant, square
 from .fused import Formulas, FusedManifold
 from .matrix import MatrixManifold
 from .means import ESTIMATORS, Estimator, LocalModel, Pool, spd_karcher
 from .means.moments import ArithmeticHarmonicMean, ArithmeticMean, HarmonicMean, if_definite
+
+_LN2 = math.log(2)
+_LINEAR = 60  # from here on, softplus is its argument even in float64
 
 
 class SPD(FusedManifold, MatrixManifold):
@@ -69,6 +73,20 @@ class SPD(FusedManifold, MatrixManifold):
 
     def local_model(self, base: Tensor, points: Tensor, weights: Tensor) -> LocalModel:
         return spd_karcher.SPDLocalModel(self, base, points, weights)
+
+
+@formula(2)
+def softplus_shift(u: Expr) -> Expr:
+    """The shift that translates by Γ = log₂(1 + 2ᵘ), where `u` itself would by Γ = exp(u / 2).
+
+    The two agree to first order at zero, but the softplus grows only linearly.
+    """
+
+    def shift(v: Secant) -> Secant:
+        excess = v.clamp(_LINEAR) - _LINEAR
+        return 2 * ((1 + ((v - excess) * _LN2).exp()).log() / _LN2 + excess).log()
+
+    return spectrum(u).map(shift)
 
 
 @formula(2, 2, 2, out=0)

@@ -1,7 +1,7 @@
 """Batch norm."""
 
 from collections.abc import Iterator
-from typing import Unpack
+from typing import Literal, Unpack, get_args
 
 import torch
 from torch import Tensor, distributed, nn
@@ -11,9 +11,11 @@ from ..geometry.means import Pool
 from ..linalg.engine.door import is_transformed
 from .base import Placement
 from .masks import MaskedPool
-from .norm import NormOptions
+from .norm import Bias, NormOptions
 from .torch_batch_norm import StandIn
 from .tracking import SyncGroup, TrackingNorm
+
+Average = Literal["geodesic", "linear"]
 
 
 class ManifoldBatchNorm(TrackingNorm):
@@ -26,6 +28,9 @@ class ManifoldBatchNorm(TrackingNorm):
         num_channels: C, for inputs of shape ``(N, C, *spatial, *point)``, which it keeps.
         momentum: The first batch seeds the running statistics, and each later one moves them by
             this share. With None, all batches count alike.
+        average: How a closed-form mean of `SPD` is tracked: along the ``"geodesic"`` to each
+            batch's, like every other mean, or by ``"linear"`` averages of the matrices and their
+            inverses, which one extreme matrix can rule for long.
         track_running_stats: Without them, eval mode too measures each batch.
 
     Attributes:
@@ -48,6 +53,7 @@ class ManifoldBatchNorm(TrackingNorm):
     has_variance: Tensor
     num_batches_tracked: Tensor
     keeps_statistics = True
+    average: Average = "geodesic"  # of earlier pickles too
 
     def __init__(
         self,
@@ -55,11 +61,14 @@ class ManifoldBatchNorm(TrackingNorm):
         num_channels: int,
         *,
         momentum: float | None = 0.1,
+        average: Average = "geodesic",
         track_running_stats: bool = True,
         **options: Unpack[NormOptions],
     ) -> None:
         super().__init__(manifold, num_channels, momentum, track_running_stats, **options)
-        self.keeps_statistics = track_running_stats
+        if average not in get_args(Average):
+            raise ValueError(f"average must be geodesic or linear, got {average!r}")
+        self.keeps_statistics, self.average = track_running_stats, average
         ones = self._statistic(options, num_channels)
         origins = self.space.origin(ones.dtype, ones.device).expand(
             num_channels, self.estimator.size, *self.space.point_shape
@@ -110,13 +119,19 @@ class ManifoldBatchNorm(TrackingNorm):
             return self.estimator.locate(self.space, statistics, self._t_like(points))
         mean, statistics = self._measure(points, pool)
         if self.track_running_stats and self.training:
+            blend = self._lerp
+            if self.average == "geodesic" or not self.estimator.additive:
+                blend = self.space.geodesic
+                statistics = self.estimator.reduced(self.space, mean.detach(), statistics)
             new, count = statistics.detach()[0, :, 0], self.num_batches_tracked
             self._widen(new.dtype)
             momentum = self._momentum(count.unsqueeze(1) + 1, new)
-            old = self.running_statistics.to(new.dtype)
-            blended = self.estimator.blend(self.space, old, new, momentum)
+            blended = blend(self.running_statistics.to(new.dtype), new, momentum)
             count += _track(self.running_statistics, new, blended, count > 0, pool)
         return mean
+
+    def _lerp(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
+        return torch.lerp(x, y, self.space.per_point(t))
 
     def _variance(self, squared_distances: Tensor, pool: Pool | None) -> Tensor:
         assert self.running_var is not None
@@ -189,6 +204,8 @@ class ArmagnacBatchNorm(ManifoldBatchNorm):
         num_channels: int = 1,
         *,
         momentum: float | None = 0.1,
+        average: Average = "geodesic",
+        bias: Bias = True,
         track_running_stats: bool = True,
         **placement: Unpack[Placement],
     ) -> None:
@@ -197,7 +214,9 @@ class ArmagnacBatchNorm(ManifoldBatchNorm):
             num_channels,
             mean="armagnac",
             scale=False,
+            bias=bias,
             momentum=momentum,
+            average=average,
             track_running_stats=track_running_stats,
             **placement,
         )

@@ -6,13 +6,15 @@ from typing import Literal, Unpack
 import torch
 from torch import Tensor, nn
 
-from ..geometry import Manifold
+from ..geometry import SPD, Manifold
 from ..geometry.means import Pool
+from ..geometry.spd import softplus_shift
 from ..linalg.engine import common_tensors
 from .base import ManifoldLayer, Placement, check_positive
 from .masks import blanked, within
 
 Share = Literal["channel", "group", "layer"]
+Bias = bool | Literal["softplus"]
 
 
 class NormOptions(Placement, total=False):
@@ -20,7 +22,7 @@ class NormOptions(Placement, total=False):
 
     mean: str
     scale: bool
-    bias: bool
+    bias: Bias
     share: Share
     normalize_variance: bool
     eps: float
@@ -33,6 +35,8 @@ class ManifoldNorm(ManifoldLayer):
     describes the arguments.
     """
 
+    is_softplus = False  # of earlier pickles too
+
     def __init__(
         self,
         manifold: Manifold,
@@ -41,7 +45,7 @@ class ManifoldNorm(ManifoldLayer):
         *,
         mean: str = "karcher",
         scale: bool = True,
-        bias: bool = True,
+        bias: Bias = True,
         share: Share = "channel",
         normalize_variance: bool = False,
         eps: float = 1e-5,
@@ -56,6 +60,12 @@ class ManifoldNorm(ManifoldLayer):
             raise ValueError(f"share must be one of {', '.join(owners)}, got {share!r}")
         if not eps >= 0:
             raise ValueError(f"eps must not be negative, got {eps}")
+        if isinstance(bias, str) and not (bias == "softplus" and isinstance(manifold, SPD)):
+            raise ValueError(
+                f"bias must be true, false or, on affine-invariant SPD matrices, 'softplus'; "
+                f"got {bias!r} on {manifold}"
+            )
+        self.is_softplus = bias == "softplus"
         self.num_groups, self.num_channels, self.mean = num_groups, num_channels, mean
         self.share, self.normalize_variance, self.eps = share, normalize_variance, eps
         self.estimator = manifold.estimator(mean)
@@ -64,7 +74,7 @@ class ManifoldNorm(ManifoldLayer):
             return nn.Parameter(torch.zeros(shape, **placement)) if wanted else None
 
         self.log_scale = zeros(scale, owners[share], 1 if manifold.is_lie_group else manifold.dim)
-        self.bias = zeros(bias, owners[share], manifold.dim)
+        self.bias = zeros(bool(bias), owners[share], manifold.dim)
         # A set has one mean, so t belongs to a whole group at least.
         self.t_logit = zeros(self.estimator.learned, min(owners[share], num_groups))
 
@@ -108,9 +118,10 @@ class ManifoldNorm(ManifoldLayer):
     ) -> Tensor:
         """Centres, scales and shifts. Points that were `measured` have been checked already."""
         space = self.space
-        shift = (
-            None if self.bias is None else space.from_coordinates(self._spread(self.bias, points))
-        )
+        shift = None
+        if self.bias is not None:
+            shift = space.from_coordinates(self._spread(self.bias, points))
+            shift = softplus_shift(shift) if self.is_softplus else shift
         factors = None if self.log_scale is None else self._spread(self.log_scale, points).exp()
         if self.normalize_variance and variance is not None:
             precision = (variance + self.eps).rsqrt().unsqueeze(-1)
@@ -151,6 +162,7 @@ class ManifoldNorm(ManifoldLayer):
         return (
             f"{self.manifold}, groups={self.num_groups}, channels={self.num_channels}, "
             f"mean={self.mean!r}, scale={self.log_scale is not None}, "
-            f"bias={self.bias is not None}, share={self.share!r}, "
+            f"bias={'softplus' if self.is_softplus else self.bias is not None}, "
+            f"share={self.share!r}, "
             f"normalize_variance={self.normalize_variance}"
         )

@@ -21,7 +21,9 @@ class ManifoldGroupNorm(ManifoldNorm):
         num_channels: C, for inputs of shape ``(N, C, *spatial, *point)``, which it keeps.
         mean: A key of the manifold's `estimators`.
         scale: Whether to learn a scale: one number on a Lie group, else one for each coordinate.
-        bias: Whether to learn a bias, the isometry that moves the origin along a geodesic.
+        bias: Whether to learn a bias, the isometry that moves the origin along a geodesic. On
+            `SPD` that is Γ X Γ, with Γ an exponential of the parameter or, under ``"softplus"``,
+            its softplus.
         share: Who has a scale and a bias of their own.
         normalize_variance: Whether to divide by the set's deviation, which the paper does not.
         eps: Added to the variance.

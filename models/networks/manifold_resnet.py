@@ -7,7 +7,7 @@ from torch import nn
 from ..geometry import Manifold
 from ..layers import ManifoldResidual
 from .front_end import FrontEnd
-from .manifoldnet import Head, ManifoldNet
+from .manifoldnet import Head, HeadNorm, ManifoldNet
 from .norm_spec import NormKind, NormSpec
 from .task import Task
 
@@ -44,6 +44,7 @@ class ManifoldResNet(ManifoldNet):
         conv_mean: str = "recursive",
         head: Head = "distances",
         front_end: FrontEnd = FrontEnd(),  # noqa: B008, RUF100 (frozen)
+        head_norm: HeadNorm = None,
         checkpoint: bool = False,
     ) -> None:
         super().__init__(
@@ -58,6 +59,7 @@ class ManifoldResNet(ManifoldNet):
             conv_mean=conv_mean,
             head=head,
             front_end=front_end,
+            head_norm=head_norm,
         )
         for index, layer in enumerate(self.body):
             if isinstance(layer, nn.Sequential):

@@ -36,6 +36,7 @@ from .norm_spec import NormKind, NormSpec
 from .task import Task
 
 Head = Literal["distances", "mean+distances", "tangent"]
+HeadNorm = Literal["ln"] | None
 _CONVOLUTIONS = {1: ManifoldConv1d, 2: ManifoldConv2d, 3: ManifoldConv3d}
 _CAPTURABLE = {
     *_CONVOLUTIONS.values(),
@@ -66,6 +67,8 @@ class ManifoldNet(nn.Module):
             a change that is the same everywhere; or each channel's mean ``"tangent"`` after one
             more norm and tReLU.
         front_end: How clips become matrices.
+        head_norm: ``"ln"`` standardises each sample's features alone, so that with group norm
+            nothing depends on the batch. By default each feature is standardised over the batch.
 
     Examples:
         >>> network = ManifoldNet(Task("spd", (1, 20, 3, 3), num_classes=2), norm=NormSpec("gn"))
@@ -87,6 +90,7 @@ class ManifoldNet(nn.Module):
         conv_mean: str = "recursive",
         head: Head = "distances",
         front_end: FrontEnd = FrontEnd(),  # noqa: B008, RUF100 (frozen)
+        head_norm: HeadNorm = None,
     ) -> None:
         super().__init__()
         task.check_shape()
@@ -130,10 +134,10 @@ class ManifoldNet(nn.Module):
             reader, features = MeanTangents, width * space.dim
         else:
             reader, features = ManifoldFC, width * math.prod(spatial)
-        self.head = nn.Sequential(reader(space), _standardiser(features))
+        self.head = nn.Sequential(reader(space), _standardiser(features, head_norm))
         if head == "mean+distances":
             means = leading[0] * space.dim
-            self.input_means = nn.Sequential(MeanTangents(space), _standardiser(means))
+            self.input_means = nn.Sequential(MeanTangents(space), _standardiser(means, head_norm))
             features += means
         self.head.append(nn.Linear(features, task.num_classes))
 
@@ -154,7 +158,8 @@ class ManifoldNet(nn.Module):
         return linear(torch.cat([self.input_means(x), standardise(read(self.body(x)))], 1))
 
 
-def _standardiser(features: int) -> ManifoldBatchNorm:
-    return ManifoldBatchNorm(
-        Euclidean(), features, scale=False, bias=False, normalize_variance=True
-    )
+def _standardiser(features: int, kind: HeadNorm) -> nn.Module:
+    if kind not in (None, "ln"):
+        raise ValueError(f"head_norm must be None or 'ln', got {kind!r}")
+    norm = ManifoldLayerNorm if kind else ManifoldBatchNorm
+    return norm(Euclidean(), features, scale=False, bias=False, normalize_variance=True)

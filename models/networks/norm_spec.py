@@ -14,7 +14,8 @@ from ..layers import (
     ManifoldInstanceNorm,
     ManifoldLayerNorm,
 )
-from ..layers.norm import NormOptions, Share
+from ..layers.batch_norm import Average
+from ..layers.norm import Bias, NormOptions, Share
 
 NormKind = Literal["none", "bn", "gn", "ln", "in", "le-bn", "armagnac", "domain"]
 
@@ -40,13 +41,14 @@ class NormSpec:
     kind: NormKind = "none"
     mean: str = "karcher"
     scale: bool = True
-    bias: bool = True
+    bias: Bias = True
     share: Share = "layer"
     normalize_variance: bool = False
     eps: float = 1e-5
     momentum: float = 0.1
     group_size: int = 4
     prior: float = 0.5
+    average: Average = "geodesic"
 
     @staticmethod
     def of(norm: "NormSpec | NormKind") -> "NormSpec":
@@ -92,4 +94,6 @@ class NormSpec:
                 pass
             case _:
                 raise ValueError(f"unknown norm {self.kind!r}: use {', '.join(get_args(NormKind))}")
-        return ManifoldBatchNorm(manifold, channels, momentum=self.momentum, **options)
+        return ManifoldBatchNorm(
+            manifold, channels, momentum=self.momentum, average=self.average, **options
+        )

@@ -25,6 +25,7 @@ class Stream(IntEnum):
     ORDER = 5
     NOISE = 6
     DRAW = 7
+    SUBSET = 8
 
 
 def generator(stream: Stream, *place: int) -> np.random.Generator:

@@ -1,6 +1,7 @@
-"""Early stopping, on the validation loss."""
+"""What goes by the validation loss: early stopping, and lowering the rate."""
 
 import copy
+import math
 from typing import Any
 
 from torch import nn
@@ -11,6 +12,16 @@ from .callbacks import Metrics
 def best_epoch(history: list[Metrics]) -> Metrics:
     """The first epoch with the least validation loss."""
     return min(history, key=lambda metrics: metrics["validation_loss"])
+
+
+def plateaus(history: list[Metrics], patience: int) -> int:
+    """How often the loss has stalled for over `patience` epochs, as `ReduceLROnPlateau` counts."""
+    least, stalled, count = math.inf, 0, 0
+    for loss in (metrics["validation_loss"] for metrics in history):
+        least, stalled = min(least, loss), 0 if loss < least else stalled + 1
+        if stalled > patience:
+            count, stalled = count + 1, 0
+    return count
 
 
 class EarlyStopping:

@@ -30,7 +30,7 @@ from .objectives import Objective
 from .ranks import Ranks
 from .seeds import Stream, generator, torch_stream
 from .step import Step
-from .stopping import EarlyStopping
+from .stopping import EarlyStopping, plateaus
 
 _Seen = tuple[Tensor, Tensor, Tensor]  # a batch's outputs, targets and weights
 
@@ -84,6 +84,10 @@ class Trainer:
             norm. The loader then needs the column ``domain``.
         seed: The numbers that decide the order of the batches and any dropout.
         ranks: The processes that share each batch.
+        plateau: Halves the `schedule`'s rate whenever more than so many epochs bring no lower
+            validation loss.
+        epoch_steps: The steps in an epoch, which then passes over the samples as often as that
+            takes. By default it is one pass.
         history: The metrics of each finished epoch.
         step: That of the latest `fit`, which tells what became of its graphs.
 
@@ -109,6 +113,8 @@ class Trainer:
     batch_domains: int = 4
     seed: Sequence[int] = (0,)
     ranks: Ranks = field(default_factory=Ranks)
+    plateau: int | None = None
+    epoch_steps: int | None = None
     history: list[Metrics] = field(init=False, default_factory=list)
     step: ReplayedStep | None = field(init=False, default=None)
 
@@ -135,6 +141,8 @@ class Trainer:
         """
         if self.patience is not None and validation is None:
             raise ValueError("patience needs validation samples")
+        if self.plateau is not None and (validation is None or self.schedule is None):
+            raise ValueError("plateau needs validation samples and a schedule")
         if self.optimizer is not None:
             eager = Step(
                 self.network, self.objective, self.optimizer, self.max_grad_norm, self.ranks
@@ -153,7 +161,7 @@ class Trainer:
     def _fit(
         self, train: np.ndarray, validation: np.ndarray | None, callbacks: Sequence[Callback]
     ) -> None:
-        steps = training_steps(len(train), self.batch_size)
+        steps = self.epoch_steps or training_steps(len(train), self.batch_size)
         for callback in callbacks:
             callback.on_start(len(self.history), self.epochs, steps)
         while len(self.history) < self.epochs and not self._stopping.is_due(self.history):
@@ -214,10 +222,15 @@ class Trainer:
 
     def _drawn(self, train: np.ndarray, steps: int, epoch: int) -> list[np.ndarray]:
         rng = generator(Stream.ORDER, *self.seed, epoch)
-        if self._domain is None:
-            return np.array_split(rng.permutation(train), steps)
-        size = max(1, self.batch_size // self.batch_domains)
-        return drawn_by_domain(train, self._domain, size, steps, rng)
+        size, per_pass = self.batch_size, training_steps(len(train), self.batch_size)
+        batches: list[np.ndarray] = []
+        while len(batches) < steps:
+            if self._domain is None:
+                batches += np.array_split(rng.permutation(train), per_pass)
+            else:
+                piece = max(1, size // self.batch_domains)
+                batches += drawn_by_domain(train, self._domain, piece, per_pass, rng)
+        return batches[:steps]
 
     def _measure_again(self, train: np.ndarray) -> None:
         """A domain is in few batches, so its running statistics lag far behind the weights."""
@@ -252,10 +265,11 @@ class Trainer:
         seen, norms = [], []
         shards = self.loader.batches([self.ranks.shard(batch) for batch in batches])
         first, steps = (epoch - 1) * len(batches), self.epochs * len(batches)
+        share = 1 if self.plateau is None else 0.5 ** plateaus(self.history, self.plateau)
         for step, (whole, shard) in enumerate(zip(batches, shards, strict=True), first):
             if self.schedule is not None:
                 for group in self.optimizer.param_groups:
-                    group["lr"] = self.schedule(step, steps)
+                    group["lr"] = share * self.schedule(step, steps)
             outputs, norm = self.step(shard, len(whole))
             seen.append(_seen(shard, outputs))
             norms.append(norm)

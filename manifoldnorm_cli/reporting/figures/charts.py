@@ -1,7 +1,8 @@
 """Charts that compare the rows of a table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import zip_longest
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from matplotlib.ticker import MaxNLocator
 from ..classes import balanced_accuracy, is_uneven
 from ..collect import Run
 from ..quantities import chance_mae, mae
+from ..spec import Across
 from ..table import Score, printable
+from ..variants import grouped
 from .picture import Picture
 
 _CURVES = {  # each metric's caption and scale
@@ -33,12 +36,7 @@ def against_parameters(rows: Rows) -> Picture:
     """Each row's score against its size: the MAE, or the accuracy, balanced where that matters."""
     every = [run for runs in rows.values() for run in runs]
     quantity = every[0].record.dataset.quantity
-    if quantity:
-        name, score_of = "MAE", mae
-    elif is_uneven(every) and all(run.result.scores for run in every):
-        name, score_of = "Balanced accuracy", balanced_accuracy
-    else:
-        name, score_of = "Accuracy", lambda runs: Score.of([run.result.accuracy for run in runs])
+    name, score_of = _score(every)
     axes = _chart(xlabel="parameters", ylabel=name, xscale="log")
     handles, guesses = {}, []
     for index, (label, runs) in enumerate(rows.items()):
@@ -58,6 +56,34 @@ def against_parameters(rows: Rows) -> Picture:
     axes.tick_params(which="minor", labelbottom=False)
     dotted = "; dotted, the mean predictor's" if quantity else ""
     return _with_legend(axes, handles, f"{name} (mean ± s.d.) against parameters{dotted}")
+
+
+def against_setting(rows: Mapping[str, Rows], across: Across) -> Picture:
+    """A line for each row, through its finished runs in each column."""
+    every = [run for row in rows.values() for runs in row.values() for run in runs]
+    name, score_of = _score(every)
+    axes, handles = _chart(xlabel=across.axis, ylabel=name, xscale="log"), {}
+    places = {
+        across.heading(runs[0].record): fmean(across.position(run.record) for run in runs)
+        for runs in grouped(every, lambda run: across.heading(run.record))
+    }
+    for index, (label, row) in enumerate(rows.items()):
+        if columns := sorted((column for column in row if row[column]), key=places.__getitem__):
+            scores = [score_of(row[column]) for column in columns]
+            line = [places[column] for column in columns], [score.mean for score in scores]
+            spread = [score.deviation or 0 for score in scores]
+            handles[label] = axes.errorbar(*line, spread, elinewidth=0.6, **_look(index))[0]
+    axes.set_xticks([*places.values()], [f"{place:.4g}" for place in places.values()])
+    axes.minorticks_off()
+    return _with_legend(axes, handles, f"{name} (mean ± s.d.) against {across.axis}")
+
+
+def _score(runs: list[Run]) -> tuple[str, Callable[[list[Run]], Score]]:
+    if runs[0].record.dataset.quantity:
+        return "MAE", mae
+    if is_uneven(runs) and all(run.result.scores for run in runs):
+        return "Balanced accuracy", balanced_accuracy
+    return "Accuracy", lambda runs: Score.of([run.result.accuracy for run in runs])
 
 
 def learning_curves(rows: Rows) -> Iterator[Picture]:

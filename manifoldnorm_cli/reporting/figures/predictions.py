@@ -16,7 +16,7 @@ _MOST_SHARP_POINTS = 500
 def confusion_matrix(label: str, runs: list[Run]) -> Picture:
     """Counts of classes, coloured by their share of the true one."""
     names = runs[0].record.dataset.class_names
-    total = sum((run.confusion for run in runs), Counter())
+    total = sum((run.outcomes for run in runs), Counter())
     counts = np.array([[total[true, predicted] for predicted in names] for true in names])
     shares = counts / counts.sum(1, keepdims=True).clip(1)
     side = 1.2 + 0.28 * min(len(names), _MOST_NAMED_CLASSES)
@@ -34,7 +34,7 @@ def confusion_matrix(label: str, runs: list[Run]) -> Picture:
 
 def scatter(label: str, runs: list[Run]) -> Picture:
     """A point for each value of a quantity, about the line of perfect predictions."""
-    values = np.array([(p.label, p.predicted) for run in runs for p in run.predictions], float)
+    values = np.array([pair for run in runs for pair in run.outcomes.elements()], float)
     name = printable(runs[0].record.dataset.quantity or "")
     axes = Figure((3, 3), layout="constrained").add_subplot(
         xlabel=f"true {name}", ylabel=f"predicted {name}", box_aspect=1

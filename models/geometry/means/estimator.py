@@ -15,11 +15,14 @@ class Estimator(ABC):
         size: The number of statistics, each shaped like a point. They take the set's axis.
         learned: Whether `locate` reads its parameter t.
         distributable: Whether it can take a set that is spread across ranks.
+        additive: Whether the statistics are arithmetic averages, so that those of several sets can
+            be averaged linearly.
     """
 
     size = 1
     learned = False
     distributable = True
+    additive = False
 
     def __eq__(self, other: object) -> bool:
         """By value, so that a copied layer finds its original's recordings."""
@@ -44,11 +47,9 @@ class Estimator(ABC):
         """The mean that goes with `statistics`."""
         return statistics
 
-    def blend(
-        self, manifold: MeanHooks, old: Tensor, new: Tensor, momentum: Tensor | float
-    ) -> Tensor:
-        """Moves running statistics towards a batch's."""
-        return manifold.geodesic(old, new, momentum)
+    def reduced(self, manifold: MeanHooks, mean: Tensor, statistics: Tensor) -> Tensor:
+        """`statistics` without what `mean` does not tell: those of a set of that one point."""
+        return statistics
 
 
 class PointEstimator(Estimator):

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ...linalg import invm
 from ...linalg.calculus import inverse, relative_spectrum
 from ...linalg.engine import Expr, formula
 from ...linalg.engine.expression import cholesky
@@ -11,24 +12,19 @@ from .hooks import MeanHooks
 from .pool import Pool
 
 
-class _Moments(Estimator):
-    """Its statistics are arithmetic averages, and are tracked as such."""
-
-    def blend(
-        self, manifold: MeanHooks, old: Tensor, new: Tensor, momentum: Tensor | float
-    ) -> Tensor:
-        return torch.lerp(old, new, manifold.per_point(momentum))
-
-
-class ArithmeticMean(_Moments, PointEstimator):
+class ArithmeticMean(PointEstimator):
     """A, the average of the matrices."""
+
+    additive = True
 
     def mean(self, manifold: MeanHooks, points: Tensor, pool: Pool) -> Tensor:
         return pool.total(if_definite.summed(points, pool.weights))
 
 
-class HarmonicMean(_Moments):
+class HarmonicMean(Estimator):
     """H, the inverse of the average of their inverses, which is the statistic."""
+
+    additive = True
 
     def measure(
         self, manifold: MeanHooks, points: Tensor, pool: Pool, t: Tensor | float
@@ -41,10 +37,11 @@ class HarmonicMean(_Moments):
         return _harmonic(statistics, 1.0)
 
 
-class ArithmeticHarmonicMean(_Moments):
+class ArithmeticHarmonicMean(Estimator):
     """H #ₜ A, from the statistics A and H⁻¹. ARMAGNAC learns t; GAH fixes it at ½."""
 
     size = 2
+    additive = True
 
     def __init__(self, learned: bool) -> None:
         self.learned = learned
@@ -60,6 +57,9 @@ class ArithmeticHarmonicMean(_Moments):
 
     def locate(self, manifold: MeanHooks, statistics: Tensor, t: Tensor | float) -> Tensor:
         return _between(*statistics.chunk(2, manifold.set_axis), t if self.learned else 0.5, 1.0)
+
+    def reduced(self, manifold: MeanHooks, mean: Tensor, statistics: Tensor) -> Tensor:
+        return torch.cat([mean, invm(mean)], manifold.set_axis)
 
 
 def _unit(points: Tensor, pool: Pool) -> Tensor:
