@@ -22,7 +22,7 @@ rules:
 # A model of Table 1 gets its own epochs or, if fewer, as many as fit in `seconds_per_run`.
 # The costs are stored, not timed afresh, so that a continued command plans the same runs.
 seconds_per_run: 600
-seconds_per_epoch: # the medians of results/table1 on three classes, on one thread
+seconds_per_epoch: # the medians of our Table 1 on three classes, on one thread
   manifoldnet-gn: 3.5
   manifoldnet-bn: 3.5
   manifoldnet-le-bn: 1.4

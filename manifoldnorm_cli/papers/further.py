@@ -43,7 +43,7 @@ _VARIED = {
         ),
     ),
     "contrast": (
-        "Test clips of another contrast",
+        "Another contrast",
         Across(
             ["data.test_contrast"],
             lambda record: f"contrast {_contrast(record):g}",

@@ -59,7 +59,7 @@ def verdict_tables(runs: list[Run]) -> Iterator[Table]:
             lines.append(Row([claim.text, _badge(main.weakest), main.setting, others]))
         for trial in trials:
             found = _badge(trial.weakest), _counted(trial.findings), trial.weakest.evidence
-            details.append(Row([claim.text * (trial is trials[0]), trial.setting, *found]))
+            details.append(Row([claim.text, trial.setting, *found]))
     if not lines:
         return
     notes = [_SUMMARY]

@@ -15,7 +15,7 @@ from .records import Result, RunRecord
 
 PACK = ".runs.jsonl"
 PACK_VERSION = 1
-PACK_OPENING = rb'\{"format_version":\d+,"state":'
+PACK_OPENING = rb'\{"format_version": ?\d+, ?"state":'
 
 State = Literal["finished", "unfinished", "failed", "damaged"]
 Epoch = dict[str, FiniteFloat | list[FiniteFloat]]

@@ -35,12 +35,12 @@ def store(accuracy, fold=0, task="mnist-10-15", data=(), settings=(), lines=(), 
     return folder
 
 
-def store_spdnet(accuracy, seed, mean, task, t=None, **changes):
+def store_spdnet(accuracy, seed, mean, task, t=None, n=64, **changes):
     """A run of the ARMAGNAC comparison, which stops early by its validation samples."""
     return store(
         accuracy,
         task=task,
-        data={"kind": "spd", "settings": {}},
+        data={"kind": "spd", "settings": {}, "shape": [1, n, n]},
         settings={"norm.mean": mean, "trainer.validation": 0.125, "trainer.patience": 50},
         lines={"metrics": [{"t": [0.5]}, {"t": [t]}] if t else []},
         model="spdnet",

@@ -9,9 +9,12 @@ from cli.runs import (
     lines,
     only_run,
     result,
+    run_folders,
     stopping_in_epoch,
 )
 
+from manifoldnorm import load_model
+from manifoldnorm.models import ManifoldBatchNorm
 from manifoldnorm.models.training.batches import training_steps
 
 SMALL = ("train", "data.size=4", "data.per_class=40", "trainer.device=cpu")
@@ -71,3 +74,19 @@ def test_no_sample_trains_alone(mnorm):
             assert max(lengths) <= max(size, 3)
     odd = ("split.groups=false", "split.test_size=5", "trainer.batch_size=2")
     assert mnorm(*TWINS, *odd).code == 0  # torch's own batch norm raises on a lone sample
+
+
+def test_the_average_names_a_run_only_where_it_changes_one(mnorm):
+    short = (*SMALL, "-m", "data=wishart", "norm=bn", "trainer.epochs=1")
+    mnorm(*short, "norm.mean=karcher,gah", "norm.average=linear,geodesic")
+    records = [result(folder)["settings"] for folder in run_folders()]
+    assert sorted((r["norm.mean"], r.get("norm.average")) for r in records) == [
+        ("gah", "geodesic"), ("gah", "linear"), ("karcher", None)
+    ]  # fmt: skip
+    averages = {
+        (settings.get("norm.average"), layer.average)
+        for folder, settings in zip(run_folders(), records, strict=True)
+        for layer in load_model(folder).network.modules()
+        if isinstance(layer, ManifoldBatchNorm)
+    }
+    assert averages == {("geodesic", "geodesic"), ("linear", "linear"), (None, "linear")}

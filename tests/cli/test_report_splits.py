@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cli.runs import run_folders
+from cli.runs import TWINS, run_folders
 from cli.stored import figures, rows, store
 from cli.visits import EACH_LEFT_OUT, VISITS, predictions
 from sklearn.metrics import accuracy_score
@@ -107,3 +107,13 @@ def test_a_hundred_groups_are_cut_short_only_in_notes_and_on_a_terminal(mnorm, m
     assert [row.split()[0] for row in rows(outcome, "s")[1:]] == names
     monkeypatch.setattr("rich.console.Console.is_terminal", True)
     assert "81 more rows" in mnorm("report").out
+
+
+def test_runs_on_parts_of_the_training_samples_make_a_learning_curve(mnorm):
+    sizes = "split.train_size=1,0.5", "folds=2", "fold=0,1", "trainer.epochs=1"
+    mnorm(*TWINS, "-m", *sizes)
+    outcome = mnorm("report")
+    assert "learning curve" in outcome.out
+    assert rows(outcome, "Model")[0].endswith("trained on 50% trained on 100%")
+    assert rows(outcome, "tiny")[0].count("(n=2") == 2
+    assert "against training samples" in mnorm("report", "--format", "html").out

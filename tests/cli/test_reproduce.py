@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from cli.processes import TESTS
 from cli.runs import OWN, assert_refused, lines, result, run_folders, stopping_in_epoch
+from cli.stored import HARD, rows, store
 
 from manifoldnorm.cli.papers.budgets import Budget
 from manifoldnorm.cli.papers.experiments import plan_experiment
@@ -49,8 +50,10 @@ def test_a_costly_model_is_cut_short():
 
 
 def test_the_plan_says_which_runs_are_cut_short(mnorm):
-    plan = mnorm("reproduce", "table2", "data=phantom", "--plan").out
-    assert ["resnet34" in line for line in plan.splitlines() if "cut short" in line] == [True]
+    plan = mnorm(
+        "reproduce", "table1", "model=lstm,sru", "data=mnist-10-15", "trainer.epochs=12", "--plan"
+    )
+    assert ["lstm" in line for line in plan.out.splitlines() if "cut short" in line] == [True]
 
 
 def test_armagnac_compares_six_norms_on_the_wishart_sets_and_a_file(tmp_path):
@@ -59,6 +62,11 @@ def test_armagnac_compares_six_norms_on_the_wishart_sets_and_a_file(tmp_path):
     assert [len(condition.repeats) for condition in conditions] == [5] * 12 + [25] * 6
     assert len({str(condition.plan.settings.norm) for condition in conditions}) == 6
     assert {condition.plan.settings.norm["scale"] for condition in conditions} == {False}
+
+
+def test_armagnac_is_timed_at_the_size_of_its_claim():
+    timed = [c.plan for c in plan("armagnac", "cpu", "norm={mean:gah}") if c.epochs == 5]
+    assert [(p.layout.shape[-1], p.settings.default_epochs) for p in timed] == [(256, 5)]
 
 
 def test_an_interrupted_experiment_continues_and_ends_with_its_report(mnorm):
@@ -94,6 +102,45 @@ def test_the_two_further_experiments(mnorm, monkeypatch, name, runs, row):
     assert row in outcome.out
     assert [result(folder)["experiment"] for folder in run_folders()] == [name] * runs
     assert all(lines(folder / "metrics.jsonl")[0]["grad_norm"] > 0 for folder in run_folders())
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "columns"),
+    [
+        ("scarcity", "split.train_size=12,6", ["2 clips a class", "4 clips a class"]),
+        ("contrast", "split.train_size=6", ["contrast 0.25", "contrast 0.5", "contrast 1"]),
+        ("batch", "split.train_size=6", ["batches of 2, rate 0.004", "batches of 4, rate 0.0057"]),
+    ],
+)
+def test_an_experiment_on_fixed_test_clips_has_a_column_for_each_setting(
+    mnorm, name, typed, columns
+):
+    small = "data.per_class=4", "data.test_per_class=2", "data.size=32", "data.frames=15"
+    outcome = mnorm("reproduce", name, "budget=quick", "model=manifoldnet-le-bn", typed, *small)
+    (heading,), (row,) = rows(outcome, "Model"), rows(outcome, "ManifoldNetLE-BN")
+    assert " ".join(columns) in heading
+    assert row.count("(n=1)") == len(run_folders())
+    assert Path("runs/report.html").read_text().count("<img") == 1
+
+
+def test_scarcity_gives_every_model_the_same_steps_and_cuts_none_short():
+    conditions = plan("scarcity", "cpu", "split.train_size=30")
+    assert [len(condition.repeats) for condition in conditions] == [5] * len(TABLE_1)
+    settings = [condition.plan.settings for condition in conditions]
+    assert {(s.trainer.epochs * s.trainer.epoch_steps, s.default_epochs) for s in settings} == {
+        (600, None)
+    }
+
+
+def test_the_authors_training_stands_apart_from_table_1(mnorm):
+    trainers = {c.plan.model: c.plan.settings.trainer for c in plan("authors", "cpu")}
+    assert [(t.optimizer, t.epochs) for t in trainers.values()] == [
+        ("adam", 400), ("adam", 400), ("adagrad", 200), ("adadelta", 200)
+    ]  # fmt: skip
+    store(0.6, task=HARD, model="lstm", experiment="authors")
+    outcome = mnorm("report")
+    assert "Table 1" not in outcome.out
+    assert rows(outcome, "paper") == ["paper 252342 4.5 0.57 ± 0.13"]
 
 
 def test_depth_adds_its_deepest_networks_unless_what_is_typed_rules_them_out():

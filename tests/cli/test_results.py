@@ -26,11 +26,6 @@ def test_the_report_regenerates_the_documented_tables(mnorm, monkeypatch):
     )
 
 
-def test_every_record_still_gives_the_name_of_its_folder():
-    names = {run.record.folder_name for run in collect(ROOT / "results").runs}
-    assert names == {path.parent.name for path in ROOT.glob("results/*/*/*.json")}
-
-
 def test_the_readme_has_that_table_1_with_every_cell_measured():
     table = table_1(ROOT / "README.md")
     assert table == table_1(TABLES)
@@ -43,7 +38,7 @@ def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
         return model, data, *sorted(item for item in trainer.items() if item[0] not in idle)
 
     stored = Counter()
-    for run in finished(collect(ROOT / "results/table1").runs):
+    for run in finished(collect(ROOT / "results/table1.runs.jsonl").runs):
         settings = run.record.settings.items()
         trainer = {k.removeprefix("trainer."): v for k, v in settings if k.startswith("trainer.")}
         stored[identity(run.record.model, run.record.data, trainer)] += 1
@@ -59,7 +54,7 @@ def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
 
 
 def test_no_command_takes_a_run_of_an_earlier_network_for_its_own():
-    records = [run.record for run in collect(ROOT / "results/phantom").runs]
+    records = [run.record for run in collect(ROOT / "results/phantom.runs.jsonl").runs]
     assert all(map(revisions_of, records))
-    records = [run.record for run in collect(ROOT / "results/table1").runs]
+    records = [run.record for run in collect(ROOT / "results/table1.runs.jsonl").runs]
     assert all(bool(revisions_of(r)) == r.model.startswith("manifoldnet") for r in records)

@@ -94,3 +94,23 @@ def test_folds_are_scikit_learns(seed, folds, counts):
     theirs = StratifiedKFold(folds, shuffle=True, random_state=seed).split(labels, labels)
     for fold, (_, test) in enumerate(theirs):
         assert np.array_equal(stratified_fold(labels, None, fold, folds, seed).nonzero()[0], test)
+
+
+@quick
+@given(st.integers(0, 999), st.sampled_from([None, 0.2]))
+def test_smaller_training_sets_lie_within_larger_ones_and_move_no_other_sample(seed, validation):
+    families = families_of(seed)
+    *smaller, whole = (
+        split(families=families, seed=seed, validation=validation, train_size=size)
+        for size in (20, 0.5, 1)
+    )
+    assert np.abs(np.bincount(SEXES[smaller[0].train]) - 10).max() <= 1
+    assert (len(smaller[0].train), len(smaller[1].train)) == (20, round(len(whole.train) / 2))
+    assert set(smaller[0].train) < set(smaller[1].train) < set(whole.train)
+    assert all(np.array_equal(made.scored, whole.scored) for made in smaller)
+
+
+@pytest.mark.parametrize(("size", "words"), [(406, "more than the 405"), (0.001, "train_size")])
+def test_an_impossible_training_size_is_named(size, words):
+    with pytest.raises(UserError, match=words):
+        split(train_size=size)

@@ -127,3 +127,20 @@ def test_a_bad_idx_file_is_named(tmp_path, content, suffix):
     path.write_bytes(gzip.compress(content) if suffix else content)
     with pytest.raises(UserError, match=path.name):
         load_digits(path)
+
+
+def test_test_clips_are_new_whatever_the_others_and_take_their_own_contrast(tmp_path):
+    def made(**settings):
+        data = prepare(moving_mnist([10, 20], size=32, frames=3, **settings), tmp_path)
+        return data.read(np.arange(len(data.labels))), data
+
+    plain, _ = made(per_class=3)
+    both, data = made(per_class=3, test_per_class=2)
+    dim, _ = made(per_class=1, test_per_class=2, test_contrast=0.5)
+    assert data.manifest.columns["part"] == ["training"] * 6 + ["test"] * 4
+    assert data.labels.tolist() == [0, 1] * 5
+    assert np.array_equal(both[:6], plain) and np.array_equal(dim[:2], plain[:2])
+    assert np.array_equal(dim[2:], (both[6:] / 2).round())
+    assert len({clip.tobytes() for clip in both}) == 10
+    with pytest.raises(UserError, match="test_per_class"):
+        moving_mnist([10, 20], test_contrast=0.5)

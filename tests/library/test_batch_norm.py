@@ -130,8 +130,8 @@ def test_t_runs_from_the_harmonic_to_the_arithmetic_mean(logit, mean, setting):
     assert_close(layer.running_mean[0], SPD(3).mean(x, method=mean), 100 * setting.eps)
 
 
-def test_armagnac_tracks_two_matrices_and_combines_them_afterwards(path):
-    layer = ArmagnacBatchNorm(3, momentum=0.25).double()
+def test_a_linear_average_tracks_two_matrices_and_combines_them_afterwards(path):
+    layer = ArmagnacBatchNorm(3, momentum=0.25, average="linear").double()
     layer.t_logit.data.fill_(1)
     a, b = points(SPD(3), 2, 5, spread=2)
     layer(a), layer(b)
@@ -143,6 +143,52 @@ def test_armagnac_tracks_two_matrices_and_combines_them_afterwards(path):
     )
 
 
+@pytest.mark.parametrize("mean", ["armagnac", "gah", "arithmetic", "harmonic"])
+def test_a_closed_form_mean_is_tracked_along_its_geodesic(mean, path):
+    m, batches = SPD(3), [points(SPD(3), 5, spread=2) for _ in range(2)]
+    layer = ManifoldBatchNorm(m, 1, mean=mean, momentum=0.3).double()
+    for x in batches:
+        layer(x)
+    first, second = (m.mean(x, method=mean) for x in batches)
+    assert_close(layer.running_mean[0], m.geodesic(first, second, 0.3), 1e-11)
+
+
+def test_one_artefact_is_forgotten_far_sooner_than_by_a_linear_average():
+    m, x = SPD(3), points(SPD(3), 16, spread=0.1)
+    spoiled = torch.cat([1e6 * x[:1], x[1:]])
+    errors = []
+    for options in ({}, {"average": "linear"}):
+        layer = ArmagnacBatchNorm(3, **options).double()
+        for batch in (x, spoiled, *[x] * 20):
+            layer(batch)
+        errors.append(m.dist(layer.running_mean[0], m.mean(x, method="gah")))
+    assert errors[0] < 0.2 < 5 < errors[1]
+
+
+@interpreted
+@pytest.mark.parametrize("scale", [False, True])
+def test_the_softplus_bias_matches_its_formula_under_plain_autograd(scale, setting):
+    layer = ManifoldBatchNorm(SPD(3), 1, bias="softplus", scale=scale).to(setting.dtype)
+    nn.init.normal_(layer.bias)
+    x = points(SPD(3), 7, dtype=setting.dtype)
+    values, vectors = torch.linalg.eigh(SPD(3).from_coordinates(layer.bias[0].double()))
+    gamma = vectors * torch.log2(1 + 2**values) @ vectors.mT
+    expected = gamma @ ManifoldBatchNorm(SPD(3), 1)(x.double()) @ gamma
+    y, seed = layer(x), torch.randn_like(x)
+    assert_close(y.double(), expected, 500 * setting.eps)
+    ours, theirs = (torch.autograd.grad(z, layer.bias, seed.to(z))[0] for z in (y, expected))
+    assert_close(ours, theirs, 500 * setting.eps)
+
+
+def test_the_softplus_bias_starts_at_the_identity_and_grows_linearly():
+    layer, x = ArmagnacBatchNorm(2, bias="softplus"), torch.eye(2).expand(2, 2, 2)
+    assert_close(layer(x), x, 1e-6)
+    layer.bias.data[0] = SPD(2).to_coordinates(500 * torch.eye(2))
+    assert_close(layer(x), 500**2 * x, 1e-5)
+    with pytest.raises(ValueError, match="softplus"):
+        ManifoldBatchNorm(SPDLogEuclidean(2), 1, bias="softplus")
+
+
 def test_no_eigendecomposition_touches_armagnacs_batch(monkeypatch):
     sizes, solver = [], torch.linalg.eigh
     x = points(SPD(3), 50).requires_grad_()
@@ -151,7 +197,7 @@ def test_no_eigendecomposition_touches_armagnacs_batch(monkeypatch):
     )
     with use_backend("plain"):
         ArmagnacBatchNorm(3)(x).square().sum().backward()
-    assert set(sizes) == {1}
+    assert set(sizes) == {1, 2}  # the mean, and its two statistics
 
 
 @pytest.mark.parametrize("mean", SPD.estimators)
@@ -177,7 +223,8 @@ def test_without_momentum_the_statistics_are_torchs_cumulative_ones():
 @pytest.mark.parametrize("converted", [False, True])
 @pytest.mark.parametrize(("m", "mean"), [(SPD(3), "arithmetic"), (SPDLogEuclidean(3), "karcher")])
 def test_update_bn_measures_a_loader_afresh(m, mean, converted):
-    model, batches = nn.Sequential(ManifoldBatchNorm(m, 1, mean=mean)).double(), points(m, 3, 4)
+    model = nn.Sequential(ManifoldBatchNorm(m, 1, mean=mean, average="linear")).double()
+    batches = points(m, 3, 4)
     model = nn.SyncBatchNorm.convert_sync_batchnorm(model) if converted else model
     model(100 * batches[0])
     averaged = swa_utils.AveragedModel(model.eval())

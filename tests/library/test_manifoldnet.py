@@ -80,3 +80,9 @@ def test_blank_clips_and_uniform_volumes_give_finite_gradients():
 def test_a_combination_without_meaning_is_refused(task, options, message):
     with pytest.raises(ValueError, match=message):
         ManifoldNet(task, **options)
+
+
+def test_with_group_norm_and_a_layer_norm_in_the_head_nothing_depends_on_the_batch():
+    network = ManifoldNet(Task("spd", (1, 20, 3, 3), 2), norm="gn", head_norm="ln").double()
+    x = SPD(3).sample(torch.eye(3).double(), 0.3, 4, 1, 20)
+    torch.testing.assert_close(network(x)[:1], network(x[:1]))

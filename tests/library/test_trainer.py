@@ -152,3 +152,24 @@ def test_an_optimiser_steps_and_resumes_as_torchs_own(name):
         torch.testing.assert_close(saved["state"], expected["state"], rtol=0, atol=0)
         ours = make_optimizer(name, weights[:1], **options)
         ours.load_state_dict(expected)
+
+
+def test_a_plateau_lowers_the_rate_as_torchs_scheduler_does():
+    options = {"epochs": 25, "schedule": lambda step, steps: 30.0, "plateau": 1}
+    noise = Loader(X, ALL % 2)
+    history = trainer(nn.Linear(3, 2), loader=noise, **options).fit(ALL[:16], ALL[16:])
+    optimizer = torch.optim.SGD(nn.Linear(1, 1).parameters(), 30.0)
+    oracle = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, "min", 0.5, 1, threshold=0)
+    for metrics in history:
+        assert metrics["lr"] == optimizer.param_groups[0]["lr"]
+        oracle.step(metrics["validation_loss"])
+    assert history[-1]["lr"] < 10
+
+
+def test_an_epoch_of_fixed_steps_passes_over_the_samples_in_turn():
+    network, seen = nn.Linear(3, 2), []
+    network.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0][:, 0].tolist()))
+    trainer(network, epochs=1, batch_size=5, epoch_steps=7).fit(ALL[:10])
+    assert [len(batch) for batch in seen] == [5] * 7
+    assert all(sorted(seen[k] + seen[k + 1]) == sorted(X[:10, 0]) for k in (0, 2, 4))
+    assert seen[0] != seen[2]

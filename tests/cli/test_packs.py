@@ -1,0 +1,112 @@
+"""`mnorm pack`, and reports of packs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from cli.runs import assert_refused, lines
+from cli.stored import FIXTURE, HARD, rows, store
+
+PACK = Path("shared.runs.jsonl")
+
+
+def pack(mnorm, *sources):
+    return mnorm("pack", *(sources or ["runs"]), "--out", PACK)
+
+
+@pytest.mark.parametrize("target", [np.arange(24) % 2, np.linspace(0.5, 9.5, 24)])
+def test_a_pack_gives_the_same_page_and_names_no_sample_or_path(mnorm, target):
+    signals = np.random.default_rng(0).normal(size=(24, 3, 30))
+    ids = [f"patient-{k}" for k in range(24)]
+    np.savez("private.npz", X=signals, y=target, ids=ids, subject=np.arange(24) // 6)
+    data = "data=spd", f"data.path={Path('private.npz').absolute()}", "data.name=study"
+    trained = mnorm("train", "-m", *data, "folds=2", "fold=0,1", "trainer.epochs=1")
+    assert "patient-" in next(Path("runs").glob("*/predictions.jsonl")).read_text(), trained.err
+    assert "2 runs" in pack(mnorm).err
+    assert not any(word in PACK.read_text() for word in ("patient-", "private", "/"))
+    tables = [mnorm("report", runs, "--format", "markdown").out for runs in ("runs", PACK)]
+    assert tables[0] == tables[1]
+    assert "by subject" in tables[1]
+    pages = [mnorm("report", runs, "--format", "html").out for runs in ("runs", PACK)]
+    assert pages[0].count("<img") == pages[1].count("<img") > 2
+
+
+def test_a_run_of_the_first_release_keeps_its_scores(mnorm):
+    shutil.copytree(FIXTURE.parent, "runs/old")
+    pack(mnorm)
+    assert mnorm("report", PACK).out == mnorm("report").out
+
+
+def test_a_pack_of_version_1_opens_whole(mnorm):
+    shutil.copytree(FIXTURE.parents[1], "runs")
+    assert mnorm("report", FIXTURE.parents[3] / "pack-1.runs.jsonl").out == mnorm("report").out
+
+
+def test_runs_without_a_score_stay_in_their_cell(mnorm):
+    store(0.9, 0, HARD)
+    failed, unfinished = store(0, 1, HARD), store(0, 2, HARD)
+    for folder in (failed, unfinished):
+        (folder / "result.json").unlink()
+    (failed / "failure.txt").write_text("no space left on '/home/a name/runs' or C:\\disk")
+    pack(mnorm)
+    report = mnorm("report", PACK).out
+    assert "0.900 (n=1, 1 failed, 1 unfinished)" in report
+    assert "no space left on (a path) or (a path)" in report
+    assert "runs/" not in PACK.read_text()
+
+
+def test_a_run_counts_once_beside_its_pack_and_a_rival_copy_is_named(mnorm):
+    folder = store(0.9)
+    before = mnorm("report").out
+    mnorm("pack", "runs", "--out", "runs/all.runs.jsonl")
+    assert mnorm("report").out == before
+    shutil.rmtree(folder)
+    assert mnorm("report").out == before
+    store(0.5)
+    assert "repeats" in mnorm("report").out
+
+
+def test_a_pack_grows_and_is_never_replaced_by_less(mnorm):
+    store(0.9, 0)
+    pack(mnorm)
+    shutil.rmtree("runs")
+    store(0.7, 1)
+    before = PACK.read_bytes()
+    assert_refused(pack(mnorm), "1 runs that these lack")
+    assert PACK.read_bytes() == before
+    assert pack(mnorm, "runs", PACK).code == 0
+    assert "0.800 ± 0.141 (n=2)" in mnorm("report", PACK).out
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda line: json.dumps(line)[:-40], "line 1 is damaged"),
+        (lambda line: json.dumps(line | {"format_version": 99}), "upgrade manifoldnorm"),
+        (lambda line: json.dumps(line | {"result": None}), "record of the finished run"),
+        (
+            lambda line: json.dumps(line | {"result": line["result"] | {"format_version": 99}}),
+            "upgrade manifoldnorm",
+        ),
+    ],
+)
+def test_a_bad_line_is_named_and_costs_no_other(mnorm, change, words):
+    store(0.9, 0), store(0.7, 1)
+    pack(mnorm)
+    first, second = lines(PACK)
+    PACK.write_text(f"{change(first)}\r\n\r\n{json.dumps(second)}")
+    outcome = mnorm("report", PACK)
+    assert words in outcome.out
+    assert "0.700 (n=1)" in rows(outcome, "ManifoldNet-GN")[0]
+    assert_refused(pack(mnorm, PACK), "would lose")
+
+
+def test_mistakes_are_refused(mnorm):
+    store(0.9)
+    assert_refused(mnorm("pack", "runs", "--out", "runs.zip"), ".runs.jsonl")
+    assert_refused(pack(mnorm, "runs", "absent"), "absent does not exist")
+    PACK.write_text("notes")
+    assert_refused(pack(mnorm), "is not a pack")
+    assert_refused(mnorm("report", next(Path("runs").glob("*/run.json"))), "nor a pack")
