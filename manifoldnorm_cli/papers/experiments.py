@@ -32,7 +32,7 @@ _FURTHER = {
     "jitter": [
         "data.jitter=0.15 model.depth=1,6,12 model.front_end.frames=4 "
         "model.front_end.kernel_size=9 model.head=tangent manifold=spd-le norm=bn "
-        "norm.share=channel trainer.epochs=15 trainer.batch_size=50"
+        "norm.share=channel model.tuned.clips.epochs=15 trainer.batch_size=50"
     ],
 }
 
