@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint
 from manifoldnorm.models import (
     SPD,
     ConvergenceWarning,
+    Hyperbolic,
     ManifoldBatchNorm,
     ManifoldDomainNorm,
     ManifoldFC,
@@ -75,6 +76,22 @@ def test_every_norm_is_replayed_and_equals_the_plain_path(m, mean, kind, recordi
     for training, spread in [(True, 0.1), (True, 0.6), (False, 0.3)]:
         x = points(m, 5, 2, 3, spread=spread)
         assert_as_plain(layer.train(training), twin.train(training), x)
+    assert recordings and None not in recordings.values()
+
+
+@pytest.mark.parametrize("m", [SPD(3), Sphere(4), Hyperbolic(3)], ids=str)
+def test_a_mean_is_replayed_with_new_points_and_weights(m, recordings):
+    def measured(*operands):
+        x, weights = (each.clone().requires_grad_() for each in operands)
+        mean = m.mean(x, weights=weights)
+        return [mean, *torch.autograd.grad(mean.sin().sum(), [x, weights])]
+
+    for spread in (0.1, 0.6):
+        operands = points(m, 5, spread=spread), torch.rand(5, dtype=torch.float64) + 0.1
+        found = measured(*operands)
+        with use_backend("plain"):
+            for ours, expected in zip(found, measured(*operands), strict=True):
+                assert_close(ours, expected, 1e-8)
     assert recordings and None not in recordings.values()
 
 
