@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+_TYPES = ("bool", "int", "float", "str")
+
 
 class UserError(ValueError):
     """Bad input or a bad environment. The message names the cause, one line for each.
@@ -27,14 +29,22 @@ def first_line(error: BaseException) -> str:
 
 def first_problem(error: "ValidationError", prefix: str = "") -> str:
     """One line on the first value that failed validation, its key starting with `prefix`."""
-    problem = error.errors()[0]
+    problem, *others = error.errors()
     # The members of a union add their type, such as "list[int]", to the location.
-    key = prefix + ".".join(str(step) for step in problem["loc"] if "[" not in str(step))
+    steps = [step for step in map(str, problem["loc"]) if "[" not in step and step not in _TYPES]
+    key = prefix + ".".join(steps)
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         return f"{key} is not a setting"
     if problem["type"].startswith("missing"):
         return f"{key} is missing"
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if len(steps) < len(problem["loc"]):
+        reason += "".join(
+            other["msg"].replace("Input should be", ", or")
+            for other in others
+            if other["loc"][:-1] == problem["loc"][:-1]
+            and other["msg"].startswith("Input should be")
+        )
     if isinstance(problem["input"], dict):
         return f"{key}: {reason}" if key else reason
     return f"{key}={problem['input']}: {reason}"

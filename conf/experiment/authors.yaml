@@ -1,10 +1,13 @@
 # @package _global_
 # The four recurrent baselines under their authors' optimisers and epochs
+model:
+  tuned:
+    clips:
+      epochs: ${model.tuned.clips.authors.epochs}
 trainer:
   optimizer: ${model.tuned.clips.authors.optimizer}
   lr: ${model.tuned.clips.authors.lr}
   schedule: ${model.tuned.clips.authors.schedule}
-  epochs: ${model.tuned.clips.authors.epochs}
   batch_size: 50
   max_grad_norm: null
 

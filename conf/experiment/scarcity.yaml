@@ -4,8 +4,10 @@ defaults:
   - /fixed-test
   - _self_
 
+model:
+  tuned:
+    clips: {epochs: 20}
 trainer:
-  epochs: 20
   epoch_steps: 30
   batch_size: 30
 

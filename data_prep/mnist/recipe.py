@@ -103,7 +103,7 @@ def moving_mnist(
     return Recipe(
         name="mnist-" + ("-".join(names) if len(names) <= 8 else f"{len(names)}-angles"),
         settings=shared | own,
-        part_settings=shared,
+        part_settings=shared if tests else None,
         kind="clips",
         shape=(frames, size, size),
         dtype="uint8",

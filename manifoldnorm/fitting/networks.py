@@ -59,7 +59,7 @@ def build_network(
         raise UserError(f"model={name} has no geometry, so it takes no manifold")
     if "norm" in takes:
         # Before there was a choice, closed-form means were averaged linearly.
-        norm = {**settings["norm"], "average": settings["norm"].get("average") or "linear"}
+        norm = {"average": "linear", **settings["norm"]}
         arguments["norm"] = _built(NormSpec, checked_arguments(NormSpec, norm, "norm."))
     elif settings["norm"]["kind"] != "none":
         raise UserError(f"model={name} has no manifold norm, so it takes no norm")

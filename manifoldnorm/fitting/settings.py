@@ -10,6 +10,8 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    StrictFloat,
+    StrictInt,
     ValidationError,
     field_validator,
     model_validator,
@@ -62,7 +64,7 @@ class SplitSettings(SettingsModel):
     test: Values | None = None
     validation: Values | None = None
     within: str | None = None
-    train_size: Annotated[int | float, AfterValidator(_share_or_count)] | None = None
+    train_size: Annotated[StrictInt | StrictFloat, AfterValidator(_share_or_count)] | None = None
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
@@ -173,9 +175,7 @@ class FitSettings(SettingsModel):
 
     @property
     def default_epochs(self) -> int | None:
-        """The model's own epochs for this data, if it has any and they are passes over it."""
-        if self.trainer.epoch_steps:
-            return None
+        """The model's own epochs for this data, if it has any."""
         return self.model.get("tuned", {}).get(self.kind, {}).get("epochs")
 
     def in_effect(self) -> dict[str, Any]:

@@ -7,11 +7,10 @@ from itertools import product
 from typing import Literal
 
 from ..runs.records import DataRecord
-from .printed import HARDEST_TASK, RERUN, TASKS, TIMED_SIZE
+from .printed import HARDEST_TASK, RECURRENT, RERUN, TASKS, TIMED_SIZE
 
 _PLAIN, _GN, _BN, _LE_BN = "manifoldnet", "manifoldnet-gn", "manifoldnet-bn", "manifoldnet-le-bn"
 _ON_MANIFOLDS = (_GN, _BN, _LE_BN, _PLAIN, "mvc-net", "manifold-dcnn", "spd-sru")
-_RECURRENT = ("tt-gru", "tt-lstm", "sru", "lstm")
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,11 @@ def _is_hard(data: DataRecord) -> bool:
     return data.name == HARDEST_TASK or data.name not in TASKS
 
 
+def _is_timed(data: DataRecord) -> bool:
+    """Matrices so large get a few epochs, too few for t to settle."""
+    return data.shape[-1] >= TIMED_SIZE
+
+
 _NORMS = list(product((_GN, _BN, _LE_BN), [_PLAIN]))
 CLAIMS = (
     Claim("A norm improves accuracy", _NORMS, "accuracy", _is_hard, above=0),
@@ -60,7 +64,7 @@ CLAIMS = (
     Claim("A norm costs little time (under 1.5×)", _NORMS, "inference time", _is_hard, below=1.5),
     Claim(
         "Manifold models beat recurrent ones",
-        list(product(_ON_MANIFOLDS, _RECURRENT)),
+        list(product(_ON_MANIFOLDS, RECURRENT)),
         "accuracy",
         lambda data: data.kind == "clips" and _is_hard(data),
         above=0,
@@ -69,14 +73,14 @@ CLAIMS = (
         "ARMAGNAC finds the arithmetic mean on Wishart data (t above 0.5)",
         [("armagnac", "armagnac")],
         "t",
-        lambda data: data.name == "wishart",
+        lambda data: data.name == "wishart" and not _is_timed(data),
         above=0.5,
     ),
     Claim(
         "ARMAGNAC finds the harmonic mean on inverse Wishart data (t below 0.5)",
         [("armagnac", "armagnac")],
         "t",
-        lambda data: data.name == "inverse-wishart",
+        lambda data: data.name == "inverse-wishart" and not _is_timed(data),
         below=0.5,
     ),
     Claim(
@@ -90,7 +94,7 @@ CLAIMS = (
         "ARMAGNAC trains 9× faster than Karcher",
         [("karcher", "armagnac")],
         "epoch time",
-        lambda data: data.shape[-1] >= TIMED_SIZE,
+        _is_timed,
         above=9,
     ),
 )

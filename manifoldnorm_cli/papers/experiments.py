@@ -8,7 +8,7 @@ from ..config.plan import plan_of
 from ..config.request import by_key, key_of, without
 from ..sweeps.conditions import Condition, grid
 from .budgets import Budget
-from .printed import TIMED_SIZE
+from .printed import RECURRENT, TIMED_SIZE
 
 _NO_HCP = (
     "table2 needs HCP's scans: register with the Human Connectome Project, download the Young "
@@ -42,6 +42,8 @@ def plan_experiment(name: str, budget: Budget, overrides: list[str]) -> list[Con
     typed = by_key(overrides)
     if name == "table2" and typed.get("data", "hcp") == "hcp" and "data.root" not in typed:
         raise UserError(_NO_HCP)
+    if name == "authors" and {*typed.get("model", RECURRENT[0]).split(",")} - {*RECURRENT}:
+        raise UserError(f"authors has the optimisers of model={','.join(RECURRENT)}, and no other")
     folds = [f"fold=range({typed['folds']})"] if typed.get("folds", "").isdigit() else []
     if name == "armagnac" and "data.path" in typed:  # the user's file, after the Wishart sets
         general = [
@@ -67,7 +69,8 @@ def _conditions(
     typed = by_key(own)
     for shared, every in grid(overrides):
         rule = budget.rule_for(by_key(shared))
-        given, repeats = [*shared, *rule.overrides(typed)], rule.kept(every, typed)
+        budgeted, repeats = rule.overrides(typed), rule.kept(every, typed)
+        given = [*without(shared, *by_key(budgeted)), *budgeted]
         plan = plan_of([*given, *repeats[-1]])
         model, epochs = plan.model, plan.settings.trainer.epochs
         if name == "table1" and "trainer.epochs" not in typed:

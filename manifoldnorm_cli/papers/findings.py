@@ -52,13 +52,14 @@ def compare(claim: Claim, name: str, pairs: Pairs, comparisons: int) -> Finding:
         return Finding(Verdict.UNDECIDED, f"{name}: too few runs, n={n}", n, math.inf)
     from scipy.special import stdtrit  # slow to import, and most runs bear on no claim
 
-    error = statistics.stdev(values) / math.sqrt(n)
+    estimated, known = statistics.variance(values) / n, 0.0
     if claim.quantity == "accuracy":
-        error = _error_of_accuracies(pairs, statistics.stdev(values))
+        estimated, known = _variances_of_accuracies(pairs, statistics.stdev(values))
+    freedom = (n - 1) * (1 + known / estimated) ** 2 if known else n - 1  # Satterthwaite's
     is_time = claim.quantity.endswith("time")
 
     def interval(level: float) -> list[float]:
-        reach = stdtrit(n - 1, 1 - level / 2) * error
+        reach = stdtrit(freedom, 1 - level / 2) * math.sqrt(estimated + known)
         ends = [statistics.fmean(values) + shift for shift in (0, -reach, reach)]
         return [math.exp(min(end, 700)) for end in ends] if is_time else ends
 
@@ -78,21 +79,20 @@ def compare(claim: Claim, name: str, pairs: Pairs, comparisons: int) -> Finding:
     return Finding(verdict, f"{name}: {claim.quantity} {figures}, n={n}", n, margin)
 
 
-def _error_of_accuracies(pairs: Pairs, deviation: float) -> float:
-    """The standard error of the mean difference, for runs that are not independent."""
+def _variances_of_accuracies(pairs: Pairs, deviation: float) -> tuple[float, float]:
+    """For a mean difference of dependent runs: what their spread tells, and what it cannot."""
     record = pairs[0][0].record
     train, scored = record.split.train_samples, record.split.scored_samples
     variance = max(deviation, 0.5 / scored) ** 2  # scores move in whole samples
-    if not record.settings.get("split.train_size"):
+    if not (record.settings.get("split.train_size") and record.settings.get("split.test")):
         # Folds share training samples (Nadeau and Bengio, 2003).
-        return math.sqrt(variance * (1 / len(pairs) + scored / train))
-    # Draws overlap by their share of the pool, and may all meet one test set, whose luck they hide.
+        return variance * (1 / len(pairs) + scored / train), 0
+    # Draws overlap by their share of the pool, and all meet one test set, whose luck they hide.
     overlap = train / (record.dataset.samples - scored)
     scores = (
         statistics.fmean(run.result.accuracy for run in side) for side in zip(*pairs, strict=True)
     )
-    luck = sum(score * (1 - score) for score in scores) / scored
-    return math.sqrt(variance * (1 / len(pairs) + overlap) + luck)
+    return variance * (1 / len(pairs) + overlap), sum(p * (1 - p) for p in scores) / scored
 
 
 def _measure(claim: Claim, first: Run, second: Run) -> float | None:

@@ -89,7 +89,7 @@ def further_spec(record: RunRecord) -> TableSpec:
         }
         return replace(
             plain,
-            title="Recurrent models as their authors trained them",
+            title="Recurrent models under their authors' optimisers",
             roster=Roster(role, LABELS, quoted),
             expected=dict.fromkeys(_OPTIMISER),
             metrics=_LAST,

@@ -8,6 +8,7 @@ TASKS = {
     "mnist-10-15-20": "10° vs 15° vs 20°",
 }
 CLIP_SETTINGS = {"per_class": 1000, "frames": 20, "size": 64, "digits": 2, "speed": 0.1}
+RECURRENT = ("tt-gru", "tt-lstm", "sru", "lstm")
 HARDEST_TASK = "mnist-10-15-20"
 TIMED_SIZE = 256  # of the matrices on which ARMAGNAC is said to be nine times as fast
 

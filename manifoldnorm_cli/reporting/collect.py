@@ -83,6 +83,12 @@ class Run:
         """Those of a finished run's result. An older one has them only in its predictions."""
         return self.result.group_scores or group_scores_of(self.predictions, self.record)
 
+    def fill_from(self, copy: "Run") -> None:
+        """Takes what it lacks from another `copy` of itself."""
+        self.epochs, self.outcomes = self.epochs or copy.epochs, self.outcomes or copy.outcomes
+        self.features = self.features or copy.features
+        self.group_scores = self.group_scores or copy.group_scores
+
     def curve(self, metric: str) -> list[float]:
         """A metric at each epoch that has it. One with a value for each layer is averaged."""
         values = [epoch[metric] for epoch in self.epochs if epoch.get(metric, []) != []]
@@ -119,6 +125,11 @@ def collect(*roots: Path) -> Collection:
     found = Collection()
     copies = [copy for folder in sorted(folders) for copy in _in_folder(folder, found)]
     copies += [copy for path in sorted(packs) for copy in _in_pack(path, found)]
+    if not copies and roots[0].name.endswith(PACK):
+        cause = "it is empty" if roots[0].exists() else "it does not exist"
+        raise UserError(
+            f"{roots[0]} gives no run: {found.left_out[0][1] if found.left_out else cause}"
+        )
     if not (copies or found.left_out):
         raise UserError(f"there are no runs under {roots[0]}: `mnorm train` makes one")
 
@@ -131,6 +142,8 @@ def collect(*roots: Path) -> Collection:
             # A pack beside its own folders repeats them as a matter of course.
             if (folder and first.folder) or _score(run) not in (None, _score(first.run)):
                 found.left_out.append((place, f"repeats {first.place}"))
+            elif run.state == "finished":
+                first.run.fill_from(run)
             continue
         found.runs.append(run)
         if run.problem:

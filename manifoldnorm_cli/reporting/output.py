@@ -1,6 +1,7 @@
 """Writing a report in any format."""
 
 import logging
+import sys
 from pathlib import Path
 
 from manifoldnorm.errors import UserError
@@ -46,6 +47,7 @@ def write_report(
     else:
         text = _RENDERERS[format](tables)
     if out is None:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         print(text, end="")
     else:
         out = out.expanduser()

@@ -38,14 +38,14 @@ def disclosed(record: RunRecord, identify: bool) -> dict[str, Any]:
         "group": record.experiment or data.name,
         "config": record.model_dump()
         if identify
-        else _without_paths(record.model_dump(exclude=_NAMING_SAMPLES)),
+        else without_paths(record.model_dump(exclude=_NAMING_SAMPLES)),
     }
 
 
-def _without_paths(value: Any) -> Any:
+def without_paths(value: Any) -> Any:
     """A model or a data set of the user's own may have a path among its settings."""
     if isinstance(value, dict):
-        return {key: _without_paths(item) for key, item in value.items()}
+        return {key: without_paths(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_paths(item) for item in value]
+        return [without_paths(item) for item in value]
     return "(a path)" if isinstance(value, str) and {"/", "\\"} & {*value} else value

@@ -1,6 +1,7 @@
 """Batch norm."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Literal, Unpack, get_args
 
 import torch
@@ -119,9 +120,9 @@ class ManifoldBatchNorm(TrackingNorm):
             return self.estimator.locate(self.space, statistics, self._t_like(points))
         mean, statistics = self._measure(points, pool)
         if self.track_running_stats and self.training:
-            blend = self._lerp
+            blend: Callable[..., Tensor] = self._lerp
             if self.average == "geodesic" or not self.estimator.additive:
-                blend = self.space.geodesic
+                blend = partial(self.estimator.moved, self.space)
                 statistics = self.estimator.reduced(self.space, mean.detach(), statistics)
             new, count = statistics.detach()[0, :, 0], self.num_batches_tracked
             self._widen(new.dtype)

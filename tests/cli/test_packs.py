@@ -33,6 +33,29 @@ def test_a_pack_gives_the_same_page_and_names_no_sample_or_path(mnorm, target):
     assert pages[0].count("<img") == pages[1].count("<img") > 2
 
 
+@pytest.mark.parametrize("target", [np.arange(24) // 4 % 2, np.arange(24) // 4 + 0.5])
+def test_a_pack_ties_no_patient_to_a_target_unless_asked(mnorm, target):
+    signals = np.random.default_rng(0).normal(size=(24, 3, 30))
+    np.savez("own.npz", X=signals, y=target, subject=[f"patient-{k // 4}" for k in range(24)])
+    mnorm("train", "data=spd", "data.path=own.npz", "folds=3", "trainer.epochs=1")
+    assert "--identify" in pack(mnorm).err
+    assert "patient-" not in PACK.read_text()
+    assert "(n=1)" in mnorm("report", PACK).out
+
+    assert pack(mnorm, "runs", "--identify").code == 0
+    assert mnorm("report", PACK).out == mnorm("report").out
+    assert_refused(pack(mnorm), "would lose its groups' names")
+
+
+def test_a_thinned_folder_takes_nothing_from_its_pack(mnorm):
+    shutil.copytree(FIXTURE.parent, "runs/old")
+    pack(mnorm)
+    before = PACK.read_bytes()
+    next(Path("runs").rglob("metrics.jsonl")).unlink()
+    assert pack(mnorm, "runs", PACK).code == 0
+    assert PACK.read_bytes() == before
+
+
 def test_a_run_of_the_first_release_keeps_its_scores(mnorm):
     shutil.copytree(FIXTURE.parent, "runs/old")
     pack(mnorm)
@@ -107,6 +130,8 @@ def test_mistakes_are_refused(mnorm):
     store(0.9)
     assert_refused(mnorm("pack", "runs", "--out", "runs.zip"), ".runs.jsonl")
     assert_refused(pack(mnorm, "runs", "absent"), "absent does not exist")
+    assert_refused(mnorm("report", PACK), "does not exist")
     PACK.write_text("notes")
+    assert_refused(mnorm("report", PACK), "line 1 is damaged")
     assert_refused(pack(mnorm), "is not a pack")
     assert_refused(mnorm("report", next(Path("runs").glob("*/run.json"))), "nor a pack")

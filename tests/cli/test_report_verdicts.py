@@ -96,11 +96,14 @@ def test_a_claim_has_one_line_from_the_papers_setting_and_none_without_runs(mnor
 
 
 def test_repeats_on_one_test_set_do_not_average_its_luck_away(mnorm):
-    drawn = {"settings": {"split.train_size": 2700}, "data": {"samples": 10**6}}
+    drawn = {
+        "settings": {"split.train_size": 2700, "split.test": ["a"]},
+        "data": {"samples": 10**6},
+    }
     for seed in range(5):
         for model in ("manifoldnet", *NORMS):
             store(0.5 + 0.05 * (model in NORMS), task=HARD, model=model, seed=seed, **drawn)
-    reach = stats.t(4).ppf(0.975) * math.sqrt((0.55 * 0.45 + 0.25) / 300)
+    reach = stats.norm.ppf(0.975) * math.sqrt((0.55 * 0.45 + 0.25) / 300)
     (row,) = evidence(mnorm, "A norm improves")
     assert f"({0.05 - reach:+.3f} to {0.05 + reach:+.3f})" in row["The weakest"]
 

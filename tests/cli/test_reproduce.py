@@ -128,7 +128,7 @@ def test_scarcity_gives_every_model_the_same_steps_and_cuts_none_short():
     assert [len(condition.repeats) for condition in conditions] == [5] * len(TABLE_1)
     settings = [condition.plan.settings for condition in conditions]
     assert {(s.trainer.epochs * s.trainer.epoch_steps, s.default_epochs) for s in settings} == {
-        (600, None)
+        (600, 20)
     }
 
 

@@ -197,7 +197,7 @@ def test_no_eigendecomposition_touches_armagnacs_batch(monkeypatch):
     )
     with use_backend("plain"):
         ArmagnacBatchNorm(3)(x).square().sum().backward()
-    assert set(sizes) == {1, 2}  # the mean, and its two statistics
+    assert set(sizes) == {1}
 
 
 @pytest.mark.parametrize("mean", SPD.estimators)

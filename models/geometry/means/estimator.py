@@ -51,6 +51,10 @@ class Estimator(ABC):
         """`statistics` without what `mean` does not tell: those of a set of that one point."""
         return statistics
 
+    def moved(self, manifold: MeanHooks, old: Tensor, new: Tensor, t: Tensor | float) -> Tensor:
+        """The `reduced` statistics a share `t` of the geodesic from the `old` to the `new`."""
+        return manifold.geodesic(old, new, t)
+
 
 class PointEstimator(Estimator):
     """One whose only statistic is the mean itself."""

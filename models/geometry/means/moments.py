@@ -61,6 +61,10 @@ class ArithmeticHarmonicMean(Estimator):
     def reduced(self, manifold: MeanHooks, mean: Tensor, statistics: Tensor) -> Tensor:
         return torch.cat([mean, invm(mean)], manifold.set_axis)
 
+    def moved(self, manifold: MeanHooks, old: Tensor, new: Tensor, t: Tensor | float) -> Tensor:
+        start, end = (each.narrow(manifold.set_axis, 0, 1) for each in (old, new))
+        return self.reduced(manifold, manifold.geodesic(start, end, t), new)
+
 
 def _unit(points: Tensor, pool: Pool) -> Tensor:
     """A typical entry of each set, to measure it by. The gradient of H⁻¹ goes with its square."""
