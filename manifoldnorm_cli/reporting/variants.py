@@ -73,10 +73,7 @@ def group_variants(runs: Iterable[Run], across: Across | None = None) -> list[Va
         if variant is None:
             candidates.append(variant := Variant(record, settings))
         variant.runs.setdefault(column, []).append(run)
-    return sorted(
-        (variant for candidates in alike.values() for variant in candidates),
-        key=lambda v: (*_kind(v.record), v.record.parameters, len(v.settings)),
-    )
+    return sorted((each for candidates in alike.values() for each in candidates), key=_rank)
 
 
 def column_of(record: RunRecord, across: Across | None) -> str:
@@ -131,8 +128,11 @@ def _with_settings(
                 yield run, settings | {_WEIGHT: weight}
 
 
-def _kind(record: RunRecord) -> tuple[bool, str, bool]:
-    return record.model in CLASSICAL, record.model, record.norm == "domain"
+def _rank(variant: Variant) -> tuple[Any, ...]:
+    record, settings = variant.record, sorted(variant.settings.items())
+    values = [(v, "") if isinstance(v, int | float) else (0, str(v)) for _, v in settings]
+    kind = record.model in CLASSICAL, record.model, record.norm == "domain"
+    return *kind, record.parameters, len(values), values
 
 
 def _identity(record: RunRecord, settings: dict[str, Any]) -> str:
