@@ -1,7 +1,6 @@
 """Batch norm."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from typing import Literal, Unpack, get_args
 
 import torch
@@ -120,19 +119,22 @@ class ManifoldBatchNorm(TrackingNorm):
             return self.estimator.locate(self.space, statistics, self._t_like(points))
         mean, statistics = self._measure(points, pool)
         if self.track_running_stats and self.training:
-            blend: Callable[..., Tensor] = self._lerp
-            if self.average == "geodesic" or not self.estimator.additive:
-                blend = partial(self.estimator.moved, self.space)
-                statistics = self.estimator.reduced(self.space, mean.detach(), statistics)
-            new, count = statistics.detach()[0, :, 0], self.num_batches_tracked
-            self._widen(new.dtype)
-            momentum = self._momentum(count.unsqueeze(1) + 1, new)
-            blended = blend(self.running_statistics.to(new.dtype), new, momentum)
-            count += _track(self.running_statistics, new, blended, count > 0, pool)
+            self._follow(mean.detach(), statistics.detach(), pool)
         return mean
 
-    def _lerp(self, x: Tensor, y: Tensor, t: Tensor | float) -> Tensor:
-        return torch.lerp(x, y, self.space.per_point(t))
+    def _follow(self, mean: Tensor, statistics: Tensor, pool: Pool) -> None:
+        """Moves the running statistics towards a batch's."""
+        is_linear = self.average == "linear" and self.estimator.additive
+        new = (statistics if is_linear else self.estimator.summary(mean, statistics))[0, :, 0]
+        self._widen(new.dtype)
+        old, count = self.running_statistics.to(new.dtype), self.num_batches_tracked
+        momentum = self._momentum(count.unsqueeze(1) + 1, new)
+        if is_linear:
+            update = _where(count > 0, torch.lerp(old, new, self.space.per_point(momentum)), new)
+        else:
+            moved = _where(count > 0, self.space.geodesic(old[:, :1], new, momentum), new)
+            update = self.estimator.completed(self.space, moved)
+        count += _track(self.running_statistics, update, pool)
 
     def _variance(self, squared_distances: Tensor, pool: Pool | None) -> Tensor:
         assert self.running_var is not None
@@ -145,7 +147,8 @@ class ManifoldBatchNorm(TrackingNorm):
             new = variance.detach().flatten() / (1 - share)
             momentum = self._momentum(self.num_batches_tracked, new)
             blended = torch.lerp(self.running_var.to(new.dtype), new, momentum)
-            self.has_variance |= _track(self.running_var, new, blended, self.has_variance, pool)
+            update = _where(self.has_variance, blended, new)
+            self.has_variance |= _track(self.running_var, update, pool)
         return variance
 
     def _momentum(self, batches: Tensor, like: Tensor) -> Tensor | float:
@@ -165,15 +168,18 @@ class ManifoldBatchNorm(TrackingNorm):
                 yield f"{name}.stand_in".lstrip("."), self.stand_in
 
 
-def _track(running: Tensor, new: Tensor, blended: Tensor, seeded: Tensor, pool: Pool) -> Tensor:
+def _where(channels: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
+    return torch.where(channels.view(-1, *[1] * (chosen.ndim - 1)), chosen, other)
+
+
+def _track(running: Tensor, update: Tensor, pool: Pool) -> Tensor:
     """Updates the channels that have points and finite statistics, and returns which those are."""
-    shape = (len(running), *[1] * (running.ndim - 1))
-    update = torch.where(seeded.view(shape), blended, new).to(running.dtype)
+    update = update.to(running.dtype)
     valid = (update * 0).reshape(len(running), -1).sum(1) == 0
     if isinstance(pool, MaskedPool):
         valid = valid & ~pool.is_empty.flatten()
     try:
-        running.copy_(torch.where(valid.view(shape), update, running))
+        running.copy_(_where(valid, update, running))
     except RuntimeError as error:
         if not is_transformed():
             raise

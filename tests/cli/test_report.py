@@ -144,13 +144,10 @@ def test_a_log_euclidean_mean_is_not_called_karchers(mnorm):
     assert rows(mnorm("report"), "Karcher") == ["Karcher missing"]
 
 
-def test_claims_that_were_not_tried_are_listed_only_for_a_paper_that_is_reproduced(mnorm):
+def test_claims_that_no_run_bears_on_are_not_listed(mnorm):
     store(0.9, task="mine", data={"kind": "sphere"})
+    store(0.9, task=HARD)
     assert "claims" not in mnorm("report").out
-    store(0.9)
-    text = mnorm("report").out
-    assert "Group norm is best" in text
-    assert "ARMAGNAC" not in text
 
 
 def test_equal_samples_are_one_set_however_their_settings_were_written(mnorm):

@@ -35,7 +35,8 @@ def test_the_readme_has_that_table_1_with_every_cell_measured():
 def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
     def identity(model, data, trainer):
         idle = "device", "class_weight", "batch_domains"  # the classes are of one size
-        return model, data, *sorted(item for item in trainer.items() if item[0] not in idle)
+        chosen = {key: value for key, value in trainer.items() if value is not None}
+        return model, data, *sorted(item for item in chosen.items() if item[0] not in idle)
 
     stored = Counter()
     for run in finished(collect(ROOT / "results/table1.runs.jsonl").runs):

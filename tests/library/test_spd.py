@@ -135,6 +135,7 @@ def test_float32_gradients_of_the_mean_follow_float64(path):
 def test_memory_does_not_grow_with_the_iterations(setting, monkeypatch):
     made, make = [], SPD.local_model
     monkeypatch.setattr(SPD, "local_model", lambda *args: made.append(1) or make(*args))
+    monkeypatch.setattr(SPD, "is_replayable", lambda *args: False)
 
     def retained(spread):
         saved = []

@@ -47,13 +47,13 @@ class Estimator(ABC):
         """The mean that goes with `statistics`."""
         return statistics
 
-    def reduced(self, manifold: MeanHooks, mean: Tensor, statistics: Tensor) -> Tensor:
-        """`statistics` without what `mean` does not tell: those of a set of that one point."""
+    def summary(self, mean: Tensor, statistics: Tensor) -> Tensor:
+        """The first statistic of a set that holds only `mean`, to be averaged along geodesics."""
         return statistics
 
-    def moved(self, manifold: MeanHooks, old: Tensor, new: Tensor, t: Tensor | float) -> Tensor:
-        """The `reduced` statistics a share `t` of the geodesic from the `old` to the `new`."""
-        return manifold.geodesic(old, new, t)
+    def completed(self, manifold: MeanHooks, summary: Tensor) -> Tensor:
+        """All the statistics of that set."""
+        return summary
 
 
 class PointEstimator(Estimator):

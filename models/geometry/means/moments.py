@@ -58,12 +58,11 @@ class ArithmeticHarmonicMean(Estimator):
     def locate(self, manifold: MeanHooks, statistics: Tensor, t: Tensor | float) -> Tensor:
         return _between(*statistics.chunk(2, manifold.set_axis), t if self.learned else 0.5, 1.0)
 
-    def reduced(self, manifold: MeanHooks, mean: Tensor, statistics: Tensor) -> Tensor:
-        return torch.cat([mean, invm(mean)], manifold.set_axis)
+    def summary(self, mean: Tensor, statistics: Tensor) -> Tensor:
+        return mean
 
-    def moved(self, manifold: MeanHooks, old: Tensor, new: Tensor, t: Tensor | float) -> Tensor:
-        start, end = (each.narrow(manifold.set_axis, 0, 1) for each in (old, new))
-        return self.reduced(manifold, manifold.geodesic(start, end, t), new)
+    def completed(self, manifold: MeanHooks, summary: Tensor) -> Tensor:
+        return torch.cat([summary, invm(summary)], manifold.set_axis)
 
 
 def _unit(points: Tensor, pool: Pool) -> Tensor:
