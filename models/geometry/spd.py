@@ -131,5 +131,6 @@ def _transp(x: Expr, y: Expr, u: Expr) -> Expr:
 
 @formula(2, 2, 2, 2)
 def _affine(x: Expr, whitener: Expr, factors: Expr, bias: Expr) -> Expr:
-    u = spectrum(sandwich(whitener, x.symmetric())).map(lambda v: v.positive().log())
+    centred = sandwich(whitener, x.symmetric(), averaged=True)
+    u = spectrum(centred).map(lambda v: v.positive().log())
     return sandwich(bias, spectrum(u * factors).map(lambda v: v.exp()))

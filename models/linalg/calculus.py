@@ -7,14 +7,19 @@ from .expansions import near_diagonal, near_identity
 from .secant import ScalarFunction, divided_differences
 
 
-def sandwich(a: Expr, x: Expr) -> Expr:
-    """a x aᵀ for a symmetric x."""
+def sandwich(a: Expr, x: Expr, averaged: bool = False) -> Expr:
+    """a x aᵀ for a symmetric x.
+
+    Where `a` shrinks a direction, it shrinks the rounding errors there too, if the two triangles
+    are `averaged`. Mirroring one takes less work, but can make the least eigenvalue negative.
+    """
 
     def pullback(g: Expr) -> tuple[Expr, Expr]:
         shared = g.symmetric() @ a
         return 2 * (shared @ x), symmetric_matmul(a.T, shared)
 
-    return symmetric_matmul(a @ x, a.T).with_gradient((a, x), pullback)
+    product = (a @ x @ a.T).symmetric() if averaged else symmetric_matmul(a @ x, a.T)
+    return product.with_gradient((a, x), pullback)
 
 
 def compose(vectors: Expr, values: Expr) -> Expr:

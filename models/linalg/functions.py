@@ -150,7 +150,7 @@ def _clamp_spectrum(x: Expr, floor: Expr) -> Expr:
 
 @formula(2, 2)
 def _congruence(a: Expr, x: Expr) -> Expr:
-    return sandwich(a, x.symmetric())
+    return sandwich(a, x.symmetric(), averaged=True)
 
 
 @formula(2, 2)

@@ -189,6 +189,18 @@ def test_the_softplus_bias_starts_at_the_identity_and_grows_linearly():
         ManifoldBatchNorm(SPDLogEuclidean(2), 1, bias="softplus")
 
 
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("backend", ["plain", "numba"])
+def test_matrices_that_rule_the_arithmetic_mean_keep_their_least_eigenvalue(backend, scale):
+    x, spikes = points(SPD(8), 16, spread=0.2), torch.randn(2, 8, 1, dtype=torch.float64)
+    x[:2] += 1e9 * spikes @ spikes.mT
+    whitened = torch.linalg.solve(*map(torch.linalg.cholesky, (x.mean(0), x)))
+    with use_backend(backend):
+        y = ManifoldBatchNorm(SPD(8), 1, mean="arithmetic", scale=scale).double()(x)
+    ratios = torch.linalg.eigvalsh(y)[:, 0] / torch.linalg.svdvals(whitened)[:, -1] ** 2
+    assert (ratios - 1).abs().max() < 0.05
+
+
 def test_no_eigendecomposition_touches_armagnacs_batch(monkeypatch):
     sizes, solver = [], torch.linalg.eigh
     x = points(SPD(3), 50).requires_grad_()
