@@ -17,7 +17,6 @@ rules:
   - {when: {experiment: [depth]}, repeats: 2}
   - {when: {experiment: [depth], trainer.lr: ["0.02"]}, repeats: 3}
   - {when: {experiment: [depth]}, set: {data.per_class: 300}}
-  - {when: {data: [phantom], model: [resnet34]}, set: {trainer.epochs: 10, trainer.batch_size: 20}}
 
 # A model of Table 1 gets its own epochs or, if fewer, as many as fit in `seconds_per_run`.
 # The costs are stored, not timed afresh, so that a continued command plans the same runs.

@@ -74,6 +74,7 @@ def for_data(config: DictConfig, model: str, data: Layout) -> DictConfig:
     own = OmegaConf.select(config, f"model.tuned.{data.kind}")
     cases = {
         "connectomes": "connectomes" in data.settings,
+        "phantom": data.name == "phantom",
         "region": data.settings.get("preprocessing", {}).get("region"),
         "domain": config.norm.kind == "domain",
         "regression": data.quantity,
