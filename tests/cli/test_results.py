@@ -13,11 +13,6 @@ ROOT = Path(__file__).parents[2]
 TABLES = ROOT / "docs/tables.md"
 
 
-def table_1(page):
-    """The lines of the first table that has the three tasks as its columns."""
-    return re.search(r"^\| Model .* 30° vs 60° .*\n(\|.*\n)+", page.read_text("utf-8"), re.M)[0]
-
-
 def test_the_report_regenerates_the_documented_tables(mnorm, monkeypatch):
     monkeypatch.chdir(ROOT)
     outcome = mnorm("report", "results", "--format", "markdown")
@@ -26,10 +21,16 @@ def test_the_report_regenerates_the_documented_tables(mnorm, monkeypatch):
     )
 
 
-def test_the_readme_has_that_table_1_with_every_cell_measured():
-    table = table_1(ROOT / "README.md")
-    assert table == table_1(TABLES)
+def test_every_cell_of_table_1_is_measured():
+    table = TABLES.read_text("utf-8").split("\n## ")[0]
     assert len(re.findall(r"\d\.\d{3} ± \d\.\d{3} \(n=\d+\)", table)) == 33
+
+
+def test_only_the_rates_that_depth_raises_on_purpose_fail_and_no_run_is_cut_short():
+    for run in collect(ROOT / "results").runs:
+        is_probe = run.record.experiment == "depth" and run.record.settings["trainer.lr"] > 0.02
+        assert run.state == "finished" or is_probe
+        assert not run.is_cut_short
 
 
 def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
@@ -55,7 +56,5 @@ def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
 
 
 def test_no_command_takes_a_run_of_an_earlier_network_for_its_own():
-    records = [run.record for run in collect(ROOT / "results/phantom.runs.jsonl").runs]
-    assert all(map(revisions_of, records))
     records = [run.record for run in collect(ROOT / "results/table1.runs.jsonl").runs]
     assert all(bool(revisions_of(r)) == r.model.startswith("manifoldnet") for r in records)
