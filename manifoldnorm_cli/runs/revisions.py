@@ -20,11 +20,17 @@ def _is_classical_on_large_matrices(record: RunRecord) -> bool:
     return is_classical and record.dataset.shape[-2] > 128
 
 
+def _strides_over_fields(record: RunRecord) -> bool:
+    is_ours = _is_network("ManifoldNet", record) or _is_network("ManifoldResNet", record)
+    return is_ours and record.dataset.kind != "clips" and record.settings.get("model.stride") != 1
+
+
 REVISIONS: dict[str, Callable[[RunRecord], bool]] = {
     # A folder's name and an unfinished run's record tell neither the ranks nor the device.
     "ResNet34 on ranks and shallow volumes": partial(_is_network, "ResNet34"),
     "convolutions start near the identity": partial(_is_network, "ManifoldNet"),
     "quicker means of large matrices": _is_classical_on_large_matrices,
+    "strides on fields start uniform": _strides_over_fields,
 }
 """By a name that tells a report's reader what changed, whether a run is affected."""
 

@@ -117,11 +117,14 @@ class ManifoldNet(nn.Module):
             )
 
         conv = partial(_CONVOLUTIONS[len(spatial)], space, kernel_size=kernel_size, mean=conv_mean)
+        # Near the identity, a stride would skip noisy voxels where it could average them.
+        start = "uniform" if task.kind != "clips" and stride > 1 else "identity"
         self.body, width = nn.Sequential(), leading[0]
         for stage, out_channels in enumerate(channels):
             if stage:
                 self.body.extend([norm.build(space, width), TangentReLU(space)])
-            self.body.append(first := conv(width, out_channels, stride=stride, padding=padding))
+            first = conv(width, out_channels, stride=stride, padding=padding, start=start)
+            self.body.append(first)
             width, spatial = out_channels, first.output_size(spatial)
             for _ in range(stage, further, len(channels)):
                 same = conv(width, width, padding="same")
