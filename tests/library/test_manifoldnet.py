@@ -86,3 +86,11 @@ def test_with_group_norm_and_a_layer_norm_in_the_head_nothing_depends_on_the_bat
     network = ManifoldNet(Task("spd", (1, 20, 3, 3), 2), norm="gn", head_norm="ln").double()
     x = SPD(3).sample(torch.eye(3).double(), 0.3, 4, 1, 20)
     torch.testing.assert_close(network(x)[:1], network(x[:1]))
+
+
+@pytest.mark.parametrize(("stride", "is_kept"), [(1, True), (2, False)])
+def test_a_fresh_stride_over_a_field_averages_its_noise(stride, is_kept):
+    x = SPD(3).sample(torch.eye(3), 0.1, 4, 1, 7, 7, 7)
+    first = ManifoldNet(Task("spd", x.shape[1:], 2), channels=[1], stride=stride).body[0]
+    before, after = (SPD(3).dist(each, torch.eye(3)).mean() for each in (x, first(x)))
+    assert (after > before / 2) == is_kept
