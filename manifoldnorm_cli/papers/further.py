@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..reporting.spec import Across, Roster, TableSpec
-from ..reporting.table import Cell, Score
 from ..runs.records import RunRecord
 from .printed import TABLE_1, TASKS
 from .roles import LABELS, model_name, role
+from .tables import quoting
 
 
 def _per_class(record: RunRecord) -> float:
@@ -78,15 +78,7 @@ def further_spec(record: RunRecord) -> TableSpec:
     plain = TableSpec("", {task: TASKS[task]}, name=model_name, brief=True, by_group=False)
     if record.experiment == "authors":
         column = list(TASKS).index(task)
-        quoted: dict[str | None, list[Cell]] = {
-            name: [
-                "paper",
-                row.parameters,
-                f"{row.seconds:g}",
-                Score(*row.accuracies[column], digits=2),
-            ]
-            for name, row in TABLE_1.items()
-        }
+        quoted = quoting(TABLE_1, slice(column, column + 1)).quoted
         return replace(
             plain,
             title="Recurrent models under their authors' optimisers",

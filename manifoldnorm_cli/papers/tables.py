@@ -17,12 +17,12 @@ _CLIP_SETTINGS = {f"data.{key}": value for key, value in printed.CLIP_SETTINGS.i
 
 def table_1() -> TableSpec:
     """The three Moving MNIST tasks."""
-    return _of_clips("Table 1: Moving MNIST", printed.TASKS, _quoting(printed.TABLE_1))
+    return _of_clips("Table 1: Moving MNIST", printed.TASKS, quoting(printed.TABLE_1))
 
 
 def table_2(plain: TableSpec) -> TableSpec:
     """Sex from HCP's ODFs."""
-    roster = _quoting(printed.TABLE_2)
+    roster = quoting(printed.TABLE_2)
     return replace(plain, title=f"Table 2: {plain.title}", roster=roster, brief=True)
 
 
@@ -108,9 +108,10 @@ def _of_clips(title: str, tasks: Mapping[str, str], roster: Roster) -> TableSpec
     )
 
 
-def _quoting(rows: Mapping[str, printed.PaperRow]) -> Roster:
+def quoting(rows: Mapping[str, printed.PaperRow], tasks: slice = slice(None)) -> Roster:
+    """The paper's `rows`, with its scores on those `tasks`."""
     quoted: dict[str | None, list[Cell]] = {}
     for name, row in rows.items():
-        scores = [Score(*accuracy, digits=2) for accuracy in row.accuracies]
+        scores = [Score(*accuracy, digits=2) for accuracy in row.accuracies[tasks]]
         quoted[name] = ["paper", row.parameters, f"{row.seconds:g}", *scores]
     return replace(ROSTER, quoted=quoted, required=list(rows))

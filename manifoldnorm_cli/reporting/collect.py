@@ -150,8 +150,7 @@ def collect(*roots: Path) -> Collection:
             found.left_out.append((place, run.problem))
         elif folder:
             run.epochs = _lines(folder / METRICS, _EPOCH, found)
-            run.predictions = _predictions(folder / PREDICTIONS, run.record, found)
-            run.outcomes = Counter((line.label, line.predicted) for line in run.predictions)
+            run.predictions, run.outcomes = _predictions(folder / PREDICTIONS, run.record, found)
             run.features = _features(folder / FEATURES, found)
     return found
 
@@ -204,10 +203,12 @@ def _in_pack(path: Path, found: Collection) -> Iterator[_Copy]:
         yield _Copy(run, place, None)
 
 
-def _predictions(path: Path, record: RunRecord, found: Collection) -> list[Prediction]:
+def _predictions(
+    path: Path, record: RunRecord, found: Collection
+) -> tuple[list[Prediction], Outcomes]:
     lines = _lines(path, _PREDICTION, found)
     outcomes = Counter((line.label, line.predicted) for line in lines)
-    return lines if _are_whole(outcomes, record, str(path), found) else []
+    return (lines, outcomes) if _are_whole(outcomes, record, str(path), found) else ([], Counter())
 
 
 def _are_whole(outcomes: Outcomes, record: RunRecord, place: str, found: Collection) -> bool:

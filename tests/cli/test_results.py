@@ -56,5 +56,7 @@ def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
 
 
 def test_no_command_takes_a_run_of_an_earlier_network_for_its_own():
+    records = [run.record for run in collect(ROOT / "results/phantom.runs.jsonl").runs]
+    assert all(map(revisions_of, records))
     records = [run.record for run in collect(ROOT / "results/table1.runs.jsonl").runs]
     assert all(bool(revisions_of(r)) == r.model.startswith("manifoldnet") for r in records)
