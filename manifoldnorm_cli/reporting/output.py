@@ -47,7 +47,8 @@ def write_report(
     else:
         text = _RENDERERS[format](tables)
     if out is None:
-        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        if hasattr(sys.stdout, "reconfigure"):  # a notebook's or a StringIO has no encoding to set
+            sys.stdout.reconfigure(encoding="utf-8")
         print(text, end="")
     else:
         out = out.expanduser()

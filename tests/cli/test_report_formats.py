@@ -4,6 +4,7 @@ import io
 import re
 import shutil
 import subprocess
+from contextlib import redirect_stdout
 from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,6 +14,8 @@ from cli.runs import assert_refused
 from cli.stored import CLIPS, store, store_spdnet
 from cli.visits import VISITS
 from markdown_it import MarkdownIt
+
+from manifoldnorm.cli.main import main
 
 NAMES = ["<b>", "a_b&c", "x|y", "=1+1", "_$x^$_", r"\input{x}%", "[a](b)", "*--#~`"]
 
@@ -179,3 +182,10 @@ def test_a_report_does_not_become_an_unfinished_runs_result(mnorm):
     out.unlink()
     assert_refused(mnorm("report", "--format", "csv", "--out", out), "files of a run")
     assert not out.exists()
+
+
+def test_a_program_can_catch_the_report_as_text(mnorm):
+    store(0.9)
+    with redirect_stdout(io.StringIO()) as caught:
+        assert main(["report", "--format", "markdown"]) == 0
+    assert "0.900 (n=1)" in caught.getvalue()
