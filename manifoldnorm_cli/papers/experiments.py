@@ -1,6 +1,6 @@
 """From an experiment, a budget and the user's overrides to a list of checked runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from manifoldnorm.errors import UserError
 
@@ -9,6 +9,9 @@ from ..config.request import by_key, key_of, without
 from ..sweeps.conditions import Condition, grid
 from .budgets import Budget
 from .printed import RECURRENT, TIMED_SIZE
+
+Grid = tuple[list[str], list[str]]
+"""Overrides of an experiment's sweep: ours, then the user's."""
 
 _NO_HCP = (
     "table2 needs HCP's scans: register with the Human Connectome Project, download the Young "
@@ -39,27 +42,41 @@ _FURTHER = {
 
 def plan_experiment(name: str, budget: Budget, overrides: list[str]) -> list[Condition]:
     """An experiment's conditions. What the user typed wins over its grid and over the budget."""
-    typed = by_key(overrides)
+    _check_can_run(name, by_key(overrides))
+    grids = _grids(name, overrides)
+    planned = [each for preset, own in grids for each in _conditions(name, budget, preset, own)]
+    # What was typed can make the further rows repeat the first.
+    return [*{(str(each.plan.settings), each.plan.model): each for each in planned}.values()]
+
+
+def _check_can_run(name: str, typed: Mapping[str, str]) -> None:
     if name == "table2" and typed.get("data", "hcp") == "hcp" and "data.root" not in typed:
         raise UserError(_NO_HCP)
     if name == "authors" and {*typed.get("model", RECURRENT[0]).split(",")} - {*RECURRENT}:
         raise UserError(f"authors has the optimisers of model={','.join(RECURRENT)}, and no other")
+
+
+def _grids(name: str, overrides: list[str]) -> Iterator[Grid]:
+    typed = by_key(overrides)
     folds = [f"fold=range({typed['folds']})"] if typed.get("folds", "").isdigit() else []
-    if name == "armagnac" and "data.path" in typed:  # the user's file, after the Wishart sets
-        general = [
-            text for text in overrides if not key_of(text).startswith(("data", "split", "fold"))
-        ]
-        grids = [([], general), (["data=spd", "fold=range(5)", *folds], overrides)]
+    if name == "armagnac":
+        yield from _armagnac_grids(folds, overrides)
     else:
-        grids = [(folds, overrides)]
-    if name == "armagnac" and not any(key.startswith("data") for key in typed):
-        grids.append((_TIMED.split(), overrides))
+        yield folds, overrides
     if _RESNET in typed.get("model", _RESNET).split(","):
-        own = [*without(overrides, "model"), f"model={_RESNET}"]
-        grids += [([*row.split(), *folds], own) for row in _FURTHER.get(name, [])]
-    planned = [each for preset, own in grids for each in _conditions(name, budget, preset, own)]
-    # What was typed can make the further rows repeat the first.
-    return [*{(str(each.plan.settings), each.plan.model): each for each in planned}.values()]
+        for row in _FURTHER.get(name, []):
+            yield [*row.split(), *folds], [*without(overrides, "model"), f"model={_RESNET}"]
+
+
+def _armagnac_grids(folds: list[str], overrides: list[str]) -> list[Grid]:
+    """The Wishart sets, then the user's file or, if no data was typed, the matrices to time."""
+    keys = [key_of(text) for text in overrides]
+    if "data.path" in keys:
+        general = without(overrides, *(k for k in keys if k.startswith(("data", "split", "fold"))))
+        return [([], general), (["data=spd", "fold=range(5)", *folds], overrides)]
+    if any(key.startswith("data") for key in keys):
+        return [(folds, overrides)]
+    return [(folds, overrides), (_TIMED.split(), overrides)]
 
 
 def _conditions(
