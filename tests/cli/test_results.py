@@ -4,13 +4,20 @@ import re
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from manifoldnorm.cli.papers.budgets import Budget
 from manifoldnorm.cli.papers.experiments import plan_experiment
 from manifoldnorm.cli.reporting.collect import collect, finished
 from manifoldnorm.cli.runs.revisions import revisions_of
+from manifoldnorm.files import digest
 
 ROOT = Path(__file__).parents[2]
 TABLES = ROOT / "docs/tables.md"
+
+
+def records(pack):
+    return [run.record for run in collect(ROOT / f"results/{pack}.runs.jsonl").runs]
 
 
 def test_the_report_regenerates_the_documented_tables(mnorm, monkeypatch):
@@ -55,8 +62,28 @@ def test_table_1_holds_the_runs_of_the_cpu_budget_under_the_present_defaults():
     assert stored == planned
 
 
+@pytest.mark.parametrize(
+    ("pack", "names"),
+    [("armagnac", "223b23c509"), ("depth", "572c61acff"), ("phantom", "64c0eea99a")],
+)
+def test_records_still_give_the_names_that_their_folders_had(pack, names):
+    """Under other names, a command would train again what it has finished."""
+    assert digest(sorted(record.folder_name for record in records(pack)))[:10] == names
+
+
+def test_the_start_of_strides_renews_runs_on_fields_but_not_on_clips_or_without_strides():
+    def is_renewed(record):
+        return "strides on fields start uniform" in revisions_of(record)
+
+    assert all(is_renewed(r) == (r.model != "resnet34") for r in records("phantom"))
+    assert not any(map(is_renewed, records("depth")))
+    field = next(filter(is_renewed, records("phantom")))
+    field.settings["model.stride"] = 1
+    assert not is_renewed(field)
+
+
 def test_no_command_takes_a_run_of_an_earlier_network_for_its_own():
-    records = [run.record for run in collect(ROOT / "results/phantom.runs.jsonl").runs]
-    assert all(map(revisions_of, records))
-    records = [run.record for run in collect(ROOT / "results/table1.runs.jsonl").runs]
-    assert all(bool(revisions_of(r)) == r.model.startswith("manifoldnet") for r in records)
+    assert all(map(revisions_of, records("phantom")))
+    assert all(
+        bool(revisions_of(r)) == r.model.startswith("manifoldnet") for r in records("table1")
+    )
