@@ -1,4 +1,4 @@
-# Hours on a CPU. The runs under results/ were made with this budget.
+# Hours on a CPU.
 rules:
   - {repeats: 3}
   - {when: {experiment: [armagnac, scarcity, batch, contrast]}, repeats: 5}
@@ -22,14 +22,14 @@ rules:
 # The costs are stored, not timed afresh, so that a continued command plans the same runs.
 seconds_per_run: 600
 seconds_per_epoch: # the medians of our Table 1 on three classes, on one thread
-  manifoldnet-gn: 3.5
-  manifoldnet-bn: 3.5
-  manifoldnet-le-bn: 1.4
-  manifoldnet: 2.9
-  mvc-net: 2
-  manifold-dcnn: 9.3
-  spd-sru: 6.2
-  tt-gru: 3.1
-  tt-lstm: 3.7
+  manifoldnet-gn: 2.9
+  manifoldnet-bn: 2.8
+  manifoldnet-le-bn: 1.3
+  manifoldnet: 2.6
+  mvc-net: 1.9
+  manifold-dcnn: 8.4
+  spd-sru: 5.5
+  tt-gru: 3
+  tt-lstm: 4.1
   sru: 14
   lstm: 16
