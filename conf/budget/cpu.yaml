@@ -32,4 +32,4 @@ seconds_per_epoch: # the medians of our Table 1 on three classes, on one thread
   tt-gru: 3
   tt-lstm: 4.1
   sru: 14
-  lstm: 16
+  lstm: 15
