@@ -68,8 +68,9 @@ def test_table_1_holds_the_papers_protocol_under_the_present_defaults():
             condition.plan.request.choices,
             condition.plan.settings.in_effect()["trainer"],
         )
-        planned[identity(choices["model"], choices["data"], trainer)] = len(condition.repeats)
-    assert stored.keys() == planned.keys()
+        folds = 8 if choices["model"] == "lstm" else len(condition.repeats)  # the README's limit
+        planned[identity(choices["model"], choices["data"], trainer)] = folds
+    assert stored == planned
 
 
 @pytest.mark.parametrize(
