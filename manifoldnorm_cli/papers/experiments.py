@@ -70,11 +70,13 @@ def _grids(name: str, overrides: list[str]) -> Iterator[Grid]:
 
 def _armagnac_grids(folds: list[str], overrides: list[str]) -> list[Grid]:
     """The Wishart sets, then the user's file or, if no data was typed, the matrices to time."""
-    keys = [key_of(text) for text in overrides]
-    if "data.path" in keys:
-        general = without(overrides, *(k for k in keys if k.startswith(("data", "split", "fold"))))
+    typed = by_key(overrides)
+    if "data.path" in typed:
+        general = [
+            text for text in overrides if not key_of(text).startswith(("data", "split", "fold"))
+        ]
         return [([], general), (["data=spd", "fold=range(5)", *folds], overrides)]
-    if any(key.startswith("data") for key in keys):
+    if any(key.startswith("data") for key in typed):
         return [(folds, overrides)]
     return [(folds, overrides), (_TIMED.split(), overrides)]
 
