@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from pathlib import Path
 
 from manifoldnorm.errors import UserError
@@ -11,9 +10,12 @@ from manifoldnorm.fitting.record import FORMAT_VERSION
 from ..outputs import check_output
 from ..runs.disclosure import without_paths
 from ..runs.packs import PACK, PACK_OPENING, PackedRun, write_pack
-from .collect import Run, collect
+from .collect import Run, collect, finished
 
 log = logging.getLogger(__name__)
+
+Grouping = tuple[str, str | None]
+"""A prepared set's fingerprint, and the column that a split keeps whole."""
 
 _PATH = re.compile(r"""'[^']*[/\\][^']*'|\S*[/\\]\S*""")
 
@@ -35,9 +37,12 @@ def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
     if not runs:
         raise UserError("no run can be read: {}: {}".format(*found.left_out[0]))
     private = set() if identify else {_grouping(run) for run in runs if _tells_targets(run)}
+    for run in runs:
+        if _grouping(run) in private:
+            _check_split_names_no_one(run)
     lines = [_packed(run, _grouping(run) in private) for run in runs]
     if out.exists() and out.stat().st_size:
-        _check_nothing_is_lost(out, lines)
+        _check_nothing_is_lost(out, runs, private)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_pack(out, lines)
     for column in sorted({str(column) for _, column in private}):
@@ -49,14 +54,15 @@ def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
     for place, problem in found.left_out:
         log.warning("%s: %s", place, problem)
     log.info(
-        "%s holds %d runs, with the names of their data, classes and held-out groups%s",
+        "%s holds %d runs, with the names of their data, classes and %sheld-out groups%s",
         out,
         len(runs),
+        "any other " * bool(private),
         ", and each true and predicted value" * any(run.record.dataset.quantity for run in runs),
     )
 
 
-def _grouping(run: Run) -> tuple[str, str | None]:
+def _grouping(run: Run) -> Grouping:
     return run.record.dataset.fingerprint, run.record.split.by
 
 
@@ -64,35 +70,51 @@ def _tells_targets(run: Run) -> bool:
     """Whether a held-out group's samples all have one target, as a patient's do."""
     by = run.record.split.by or ""
     groups = run.group_scores.get(by, {}) if run.state == "finished" else {}
-    if not run.record.dataset.quantity:
-        return any(group.samples in group.classes for group in groups.values())
-    if run.outcomes and not run.predictions:  # from a pack, whose maker has decided
-        return False
-    targets = Counter(name for name, _ in {(p.columns.get(by), p.label) for p in run.predictions})
-    return any(targets[name] < 2 for name in groups)
+    if run.record.dataset.quantity:
+        return bool(groups) and not run.groups_vary
+    return any(group.samples in group.classes for group in groups.values())
 
 
-def _check_nothing_is_lost(out: Path, lines: list[PackedRun]) -> None:
-    earlier, now = collect(out), {line.about.folder_name: line for line in lines}
+def _check_split_names_no_one(run: Run) -> None:
+    """Such settings are part of a run's identity, so they cannot be left out."""
+    settings = run.record.settings
+    naming = [key for key in ("split.test", "split.validation") if settings.get(key)]
+    naming += ["split.method=leave-one-out"] * (settings.get("split.method") == "leave-one-out")
+    if naming:
+        raise UserError(
+            f"some {run.record.split.by} has only one class or value, and {naming[0]} tells whom "
+            "a run held out, so a pack would disclose it: add --identify to accept that"
+        )
+
+
+def _check_nothing_is_lost(out: Path, runs: list[Run], private: set[Grouping]) -> None:
+    earlier, now = collect(out), {run.record.folder_name: run for run in runs}
     for place, problem in earlier.left_out:
         if place == str(out):
             raise UserError(f"--out {out} would lose what cannot be read of it: {problem}")
-    lost = 0
-    for run in earlier.runs:
-        line = now.get(run.record.folder_name)
-        if line is None or (run.state == "finished" and not line.result):
-            lost += 1
-        elif (
-            line.result
-            and run.state == "finished"
-            and run.group_scores.keys() - line.result.group_scores.keys()
-        ):
-            raise UserError(f"--out {out} would lose its groups' names: add --identify")
-    if lost:
+    pairs = [(old, now.get(old.record.folder_name)) for old in earlier.runs]
+    if lost := sum(new is None or _lacks_part_of(new, old) for old, new in pairs):
         raise UserError(
-            f"--out {out} has {lost} runs that these lack: name it among the runs to add to "
-            "it, or delete it"
+            f"--out {out} has {lost} runs that these lack, whole or in part: name it among the "
+            "runs to add to it, or delete it"
         )
+    for old in finished(earlier.runs):
+        new = now[old.record.folder_name]
+        if new.score != old.score:
+            raise UserError(
+                f"--out {out} has another score for {old.record.folder_name}: choose another "
+                "name, or delete it"
+            )
+        if _grouping(new) in private and old.record.split.by in old.group_scores:
+            raise UserError(f"--out {out} would lose its groups' names: add --identify")
+
+
+def _lacks_part_of(new: Run, old: Run) -> bool:
+    if new.state != "finished" or old.state != "finished":
+        return old.state == "finished"
+    parts = "epochs", "outcomes", "features"
+    lacks_groups = bool(old.group_scores.keys() - new.group_scores.keys())
+    return lacks_groups or any(getattr(old, part) and not getattr(new, part) for part in parts)
 
 
 def _packed(run: Run, is_private: bool) -> PackedRun:
@@ -118,4 +140,5 @@ def _packed(run: Run, is_private: bool) -> PackedRun:
         # Sorted, as the samples' order would tell which is which.
         outcomes=sorted((*pair, count) for pair, count in run.outcomes.items()),
         features=run.features,
+        groups_vary=run.groups_vary,
     )

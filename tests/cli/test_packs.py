@@ -16,6 +16,12 @@ def pack(mnorm, *sources):
     return mnorm("pack", *(sources or ["runs"]), "--out", PACK)
 
 
+def train_on_patients(mnorm, target, split):
+    signals = np.random.default_rng(0).normal(size=(24, 3, 30))
+    np.savez("own.npz", X=signals, y=target, subject=[f"patient-{k // 4}" for k in range(24)])
+    assert mnorm("train", "data=spd", "data.path=own.npz", split, "trainer.epochs=1").code == 0
+
+
 @pytest.mark.parametrize("target", [np.arange(24) % 2, np.linspace(0.5, 9.5, 24)])
 def test_a_pack_gives_the_same_page_and_names_no_sample_or_path(mnorm, target):
     signals = np.random.default_rng(0).normal(size=(24, 3, 30))
@@ -35,9 +41,7 @@ def test_a_pack_gives_the_same_page_and_names_no_sample_or_path(mnorm, target):
 
 @pytest.mark.parametrize("target", [np.arange(24) // 4 % 2, np.arange(24) // 4 + 0.5])
 def test_a_pack_ties_no_patient_to_a_target_unless_asked(mnorm, target):
-    signals = np.random.default_rng(0).normal(size=(24, 3, 30))
-    np.savez("own.npz", X=signals, y=target, subject=[f"patient-{k // 4}" for k in range(24)])
-    mnorm("train", "data=spd", "data.path=own.npz", "folds=3", "trainer.epochs=1")
+    train_on_patients(mnorm, target, "folds=3")
     assert "--identify" in pack(mnorm).err
     assert "patient-" not in PACK.read_text()
     assert "(n=1)" in mnorm("report", PACK).out
@@ -47,13 +51,58 @@ def test_a_pack_ties_no_patient_to_a_target_unless_asked(mnorm, target):
     assert_refused(pack(mnorm), "would lose its groups' names")
 
 
+@pytest.mark.parametrize(
+    "split", ["split.test=[patient-1,patient-2]", "split.method=leave-one-out"]
+)
+def test_a_split_that_tells_which_patient_was_scored_is_packed_only_if_asked(mnorm, split):
+    train_on_patients(mnorm, np.arange(24) // 4 % 2, split)
+    assert_refused(pack(mnorm), "would disclose it")
+    assert not PACK.exists()
+    assert pack(mnorm, "runs", "--identify").code == 0
+
+
+def test_no_merge_brings_back_the_names_of_patients_with_one_value(mnorm):
+    train_on_patients(mnorm, np.arange(24) // 4 + 0.5, "folds=3")
+    named = Path("named.runs.jsonl")
+    mnorm("pack", "runs", "--identify", "--out", named)
+    assert pack(mnorm, named).code == 0
+    unnamed = PACK.read_text()
+    assert "patient-" not in unnamed
+
+    next(Path("runs").glob("*/predictions.jsonl")).unlink()
+    assert pack(mnorm, "runs", PACK).code == 0
+    assert PACK.read_text() == unnamed
+
+    assert pack(mnorm, PACK, named, "--identify").code == 0
+    assert PACK.read_text() == named.read_text()
+
+
+def test_groups_of_many_values_keep_their_names_from_pack_to_pack(mnorm):
+    train_on_patients(mnorm, np.linspace(0.5, 9.5, 24), "folds=3")
+    pack(mnorm)
+    before = PACK.read_text()
+    assert "patient-" in before
+    assert pack(mnorm, PACK).code == 0
+    assert PACK.read_text() == before
+
+
 def test_a_thinned_folder_takes_nothing_from_its_pack(mnorm):
     shutil.copytree(FIXTURE.parent, "runs/old")
     pack(mnorm)
     before = PACK.read_bytes()
     next(Path("runs").rglob("metrics.jsonl")).unlink()
+    assert_refused(pack(mnorm), "whole or in part")
     assert pack(mnorm, "runs", PACK).code == 0
     assert PACK.read_bytes() == before
+
+
+def test_another_score_does_not_replace_a_packed_one(mnorm):
+    folder = store(0.9)
+    pack(mnorm)
+    shutil.rmtree(folder)
+    store(0.5)
+    assert_refused(pack(mnorm), "another score")
+    assert_refused(pack(mnorm, "runs", PACK), "another score")
 
 
 def test_a_run_of_the_first_release_keeps_its_scores(mnorm):
