@@ -30,7 +30,7 @@ _FURTHER = {
     "depth": [
         "norm=gn,bn,none",
         "norm=gn,bn trainer.lr=0.02 model.depth=48",
-        "norm=gn,bn trainer.lr=0.02 model.depth=100 manifold=spd-le",
+        "norm=gn,bn,none trainer.lr=0.02 model.depth=100 manifold=spd-le",
     ],
     "jitter": [
         "data.jitter=0.15 model.depth=1,6,12 model.front_end.frames=4 "
@@ -42,17 +42,16 @@ _FURTHER = {
 
 def plan_experiment(name: str, budget: Budget, overrides: list[str]) -> list[Condition]:
     """An experiment's conditions. What the user typed wins over its grid and over the budget."""
-    _check_can_run(name, by_key(overrides))
     grids = _grids(name, overrides)
     planned = [each for preset, own in grids for each in _conditions(name, budget, preset, own)]
     # What was typed can make the further rows repeat the first.
     return [*{(str(each.plan.settings), each.plan.model): each for each in planned}.values()]
 
 
-def _check_can_run(name: str, typed: Mapping[str, str]) -> None:
-    if name == "table2" and typed.get("data", "hcp") == "hcp" and "data.root" not in typed:
+def _check_can_run(name: str, given: Mapping[str, str]) -> None:
+    if name == "table2" and given.get("data", "hcp") == "hcp" and "data.root" not in given:
         raise UserError(_NO_HCP)
-    if name == "authors" and {*typed.get("model", RECURRENT[0]).split(",")} - {*RECURRENT}:
+    if name == "authors" and given["model"] not in RECURRENT:
         raise UserError(f"authors has the optimisers of model={','.join(RECURRENT)}, and no other")
 
 
@@ -87,6 +86,7 @@ def _conditions(
     overrides = [f"experiment={name}", *preset, *own]
     typed = by_key(own)
     for shared, every in grid(overrides):
+        _check_can_run(name, by_key(shared))
         rule = budget.rule_for(by_key(shared))
         budgeted, repeats = rule.overrides(typed), rule.kept(every, typed)
         given = [*without(shared, *by_key(budgeted)), *budgeted]

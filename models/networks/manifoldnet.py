@@ -119,7 +119,7 @@ class ManifoldNet(nn.Module):
 
         conv = partial(_CONVOLUTIONS[len(spatial)], space, kernel_size=kernel_size, mean=conv_mean)
         # Near the identity, a stride would skip noisy voxels where it could average them.
-        start: Start = "uniform" if task.kind != "clips" and stride > 1 else "identity"
+        start: Start = "uniform" if task.kind != "clips" and stride != 1 else "identity"
         self.body, width = nn.Sequential(), leading[0]
         for stage, out_channels in enumerate(channels):
             if stage:

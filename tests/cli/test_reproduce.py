@@ -148,7 +148,7 @@ def test_depth_adds_its_deepest_networks_unless_what_is_typed_rules_them_out():
         conditions = plan("depth", "cpu", "trainer.lr=0.02", *typed)
         return [condition.plan.settings.model["depth"] for condition in conditions]
 
-    assert depths() == [12] * 6 + [48] * 2 + [100] * 2
+    assert depths() == [12] * 6 + [48] * 2 + [100] * 3
     assert depths("model=manifoldnet-bn") == [12]
     assert depths("model=manifold-resnet", "model.depth=6", "manifold=spd-le") == [6] * 3
 
