@@ -31,6 +31,7 @@ _CHANGES = {
 _LIMITS = {"outputs": 2e-3, "gradient": 5e-2}
 _STEPS_TO_A_GRAPH = 4
 _NEED_MATRICES = ("armagnac", "le-bn")
+_MANIFOLDNETS = ("manifoldnet", "manifold-resnet", "mvc-net")
 
 
 def check_models(devices: list[torch.device]) -> Iterator[Finding]:
@@ -48,7 +49,7 @@ def check_models(devices: list[torch.device]) -> Iterator[Finding]:
 def _step(model: str, kind: str, device: torch.device) -> str:
     """It trains first, since weights that start at zero would hide the layers before them."""
     changes = _CHANGES | {"trainer.epochs": 1 if device == CPU else _STEPS_TO_A_GRAPH}
-    if model.startswith(("manifoldnet", "mvc-net")) and model != DEFAULT_MODEL:
+    if model.startswith(_MANIFOLDNETS) and model != DEFAULT_MODEL:
         changes["model.front_end.channels"] = 3  # kernels for 8 x 8 take long to compile
     trainer = trainer_for(model, kind, _samples(model, kind), device, changes)
     remark = train(trainer)
@@ -89,7 +90,7 @@ def _samples(model: str, kind: str) -> np.ndarray:
         return rng.normal(size=(_SAMPLES, 6, 256)).astype(np.float32)
     if kind == "sphere":
         return unit(_smooth_field(rng, 45)).astype(np.float32)
-    if model.startswith(("manifoldnet", "resnet")):
+    if model.startswith((*_MANIFOLDNETS, "resnet")):
         signals = rng.normal(size=(_SAMPLES, 1, 6, 6, 6, 3, 12)) * _smooth_field(rng, 3)[..., None]
     else:
         signals = rng.normal(size=(_SAMPLES, 1, 22, 60))

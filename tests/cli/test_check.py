@@ -71,6 +71,13 @@ def test_a_model_that_is_wrong_in_float32_fails(mnorm, monkeypatch):
     assert outcome.code == 1 and "2 of 3 checks FAILED" in outcome.out
 
 
+def test_every_built_in_model_passes(mnorm, monkeypatch):
+    monkeypatch.setenv("MNORM_BACKEND", "plain")  # nothing to compile
+    outcome = mnorm("check", "models", "--device", "cpu")
+    assert outcome.code == 0, failures(outcome.out)
+    assert all(f" {model}, " in outcome.out for model in steps.choices("model"))
+
+
 def test_an_error_reaches_the_page_without_names(mnorm, monkeypatch):
     def failing(x):
         raise OSError(

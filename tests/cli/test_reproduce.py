@@ -153,6 +153,11 @@ def test_depth_adds_its_deepest_networks_unless_what_is_typed_rules_them_out():
     assert depths("model=manifold-resnet", "model.depth=6", "manifold=spd-le") == [6] * 3
 
 
+@pytest.mark.parametrize("models", ["lstm,sru", "lstm, sru", "choice(lstm,sru)"])
+def test_authors_takes_its_models_however_they_are_listed(models):
+    assert [c.plan.model for c in plan("authors", "cpu", f"model={models}")] == ["lstm", "sru"]
+
+
 def test_the_plan_alone_writes_nothing(mnorm):
     assert "3 runs" in mnorm(*TINY, "--plan").out
     assert not list(Path().iterdir())
