@@ -29,9 +29,9 @@ def test_the_report_regenerates_the_documented_tables(mnorm, monkeypatch):
     )
 
 
-def test_every_cell_of_table_1_is_measured():
+def test_every_cell_of_table_1_is_measured_on_ten_folds():
     table = TABLES.read_text("utf-8").split("\n## ")[0]
-    assert len(re.findall(r"\d\.\d{3} ± \d\.\d{3} \(n=\d+\)", table)) == 33
+    assert len(re.findall(r"\d\.\d{3} ± \d\.\d{3} \(n=10\)", table)) == 33
 
 
 def test_manifoldnet_gn_reaches_the_papers_score_on_each_task():
@@ -68,14 +68,13 @@ def test_table_1_holds_the_papers_protocol_under_the_present_defaults():
             condition.plan.request.choices,
             condition.plan.settings.in_effect()["trainer"],
         )
-        folds = 8 if choices["model"] == "lstm" else len(condition.repeats)  # the README's limit
-        planned[identity(choices["model"], choices["data"], trainer)] = folds
+        planned[identity(choices["model"], choices["data"], trainer)] = len(condition.repeats)
     assert stored == planned
 
 
 @pytest.mark.parametrize(
     ("pack", "names"),
-    [("armagnac", "223b23c509"), ("depth", "572c61acff"), ("phantom", "64c0eea99a")],
+    [("armagnac", "223b23c509"), ("depth", "4bb71939cc"), ("phantom", "64c0eea99a")],
 )
 def test_records_still_give_the_names_that_their_folders_had(pack, names):
     """Under other names, a command would train again what it has finished."""
