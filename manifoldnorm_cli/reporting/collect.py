@@ -52,7 +52,6 @@ class Run:
         predictions: One for each scored sample, or none at all. A pack has none.
         outcomes: How often each true class or value met each prediction, if that is known.
         features: What its domain norm did, if it stored that.
-        groups_vary: Whether each held-out group of a quantity is known to have several values.
     """
 
     record: RunRecord
@@ -62,7 +61,6 @@ class Run:
     predictions: list[Prediction] = field(default_factory=list)
     outcomes: Outcomes = field(default_factory=Counter)
     features: Features | None = None
-    groups_vary: bool = False
 
     @property
     def result(self) -> Result:
@@ -95,7 +93,6 @@ class Run:
         self.epochs, self.outcomes = self.epochs or copy.epochs, self.outcomes or copy.outcomes
         self.features = self.features or copy.features
         self.group_scores = copy.group_scores | self.group_scores
-        self.groups_vary |= copy.groups_vary
         if not self.record.split.scored_groups:
             self.record.split = copy.record.split
 
@@ -150,7 +147,9 @@ def collect(*roots: Path) -> Collection:
         first = copy if run.state == "damaged" else firsts.setdefault(run.record.folder_name, copy)
         if first is not copy:
             # A pack beside its own folders repeats them as a matter of course.
-            if (folder and first.folder) or run.score not in (None, first.run.score):
+            if run.score not in (None, first.run.score):
+                found.left_out.append((place, f"repeats {first.place}, with another score"))
+            elif folder and first.folder:
                 found.left_out.append((place, f"repeats {first.place}"))
             elif run.state == "finished":
                 first.run.fill_from(run)
@@ -162,7 +161,6 @@ def collect(*roots: Path) -> Collection:
             run.epochs = _lines(folder / METRICS, _EPOCH, found)
             run.predictions, run.outcomes = _predictions(folder / PREDICTIONS, run.record, found)
             run.features = _features(folder / FEATURES, found)
-            run.groups_vary = _groups_vary(run.predictions, run.record)
     return found
 
 
@@ -170,13 +168,6 @@ class _Copy(NamedTuple):
     run: Run
     place: str
     folder: Path | None
-
-
-def _groups_vary(predictions: list[Prediction], record: RunRecord) -> bool:
-    if not (record.dataset.quantity and record.split.by and predictions):
-        return False
-    pairs = {(line.columns.get(record.split.by), line.label) for line in predictions}
-    return min(Counter(group for group, _ in pairs).values()) > 1
 
 
 def _in_folder(folder: Path, found: Collection) -> Iterator[_Copy]:
@@ -211,7 +202,6 @@ def _in_pack(path: Path, found: Collection) -> Iterator[_Copy]:
             continue
         problem = "" if line.state == "finished" else line.problem or line.state
         run = Run(line.about, line.state, problem, line.epochs, features=line.features)
-        run.groups_vary = line.groups_vary
         place = f"{path}: {run.record.folder_name}"
         outcomes: Outcomes = Counter({(true, said): count for true, said, count in line.outcomes})
         run.outcomes = outcomes if _are_whole(outcomes, run.record, place, found) else Counter()

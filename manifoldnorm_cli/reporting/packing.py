@@ -2,6 +2,8 @@
 
 import logging
 import re
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 from manifoldnorm.errors import UserError
@@ -23,7 +25,7 @@ _PATH = re.compile(r"""'[^']*[/\\][^']*'|\S*[/\\]\S*""")
 def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
     """Packs every run under `sources`. An earlier pack is replaced only if it loses nothing.
 
-    Unless asked to `identify` them, it names no groups that have a class or a value of their own.
+    Unless asked to `identify` them, it names no groups whose names would tell their targets.
     """
     out = out.expanduser()
     if not out.name.endswith(PACK):
@@ -37,20 +39,19 @@ def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
     if not runs:
         raise UserError("no run can be read: {}: {}".format(*found.left_out[0]))
     private = set() if identify else {_grouping(run) for run in runs if _tells_targets(run)}
-    for run in runs:
-        if _grouping(run) in private:
-            _check_split_names_no_one(run)
-    lines = [_packed(run, _grouping(run) in private) for run in runs]
+    shown = runs if identify else [_without_names(run, _grouping(run) in private) for run in runs]
     if out.exists() and out.stat().st_size:
-        _check_nothing_is_lost(out, runs, private)
+        _check_nothing_is_lost(out, runs, shown)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_pack(out, lines)
+    write_pack(out, map(_packed, shown))
     for column in sorted({str(column) for _, column in private}):
         log.warning(
             "each %s's name and score are left out, as they would tell its class or value; "
             "--identify keeps them",
             column,
         )
+    if any(run.features and not kept.features for run, kept in zip(runs, shown, strict=True)):
+        log.warning("the features are left out, as they name domains; --identify keeps them")
     for place, problem in found.left_out:
         log.warning("%s: %s", place, problem)
     log.info(
@@ -67,31 +68,55 @@ def _grouping(run: Run) -> Grouping:
 
 
 def _tells_targets(run: Run) -> bool:
-    """Whether a held-out group's samples all have one target, as a patient's do."""
-    by = run.record.split.by or ""
-    groups = run.group_scores.get(by, {}) if run.state == "finished" else {}
-    if run.record.dataset.quantity:
-        return bool(groups) and not run.groups_vary
+    """Whether a held-out group's name would tell its values or, like a patient's, its one class."""
+    split = run.record.split
+    if run.state != "finished" or split.is_final or not split.by:
+        return False
+    groups = run.group_scores.get(split.by)
+    if run.record.dataset.quantity or not groups:  # without them, an earlier pack hid them
+        return True
     return any(group.samples in group.classes for group in groups.values())
 
 
-def _check_split_names_no_one(run: Run) -> None:
-    """Such settings are part of a run's identity, so they cannot be left out."""
-    settings = run.record.settings
-    naming = [key for key in ("split.test", "split.validation") if settings.get(key)]
-    naming += ["split.method=leave-one-out"] * (settings.get("split.method") == "leave-one-out")
-    if naming:
-        raise UserError(
-            f"some {run.record.split.by} has only one class or value, and {naming[0]} tells whom "
-            "a run held out, so a pack would disclose it: add --identify to accept that"
-        )
+def _without_names(run: Run, is_private: bool) -> Run:
+    """The run without what ties a name to a target, such as a split's groups that `is_private`."""
+    _check_split_names_no_one(run, is_private)
+    samples = run.features.samples if run.features else []
+    classes = Counter(domain for domain, _ in {(s.domain, s.label) for s in samples if s.label})
+    kept = replace(run, features=None if is_private or 1 in classes.values() else run.features)
+    if is_private:
+        split = run.record.split
+        unnamed = split.model_copy(update={"scored_groups": [], "validation_groups": []})
+        kept.record = run.record.model_copy(update={"split": unnamed})
+    if run.state == "finished":
+        hidden = run.record.split.by if is_private else None
+        kept.group_scores = {by: each for by, each in run.group_scores.items() if by != hidden}
+    return kept
 
 
-def _check_nothing_is_lost(out: Path, runs: list[Run], private: set[Grouping]) -> None:
-    earlier, now = collect(out), {run.record.folder_name: run for run in runs}
-    for place, problem in earlier.left_out:
-        if place == str(out):
-            raise UserError(f"--out {out} would lose what cannot be read of it: {problem}")
+def _check_split_names_no_one(run: Run, is_private: bool) -> None:
+    """A run's settings are its identity, so they cannot be left out, and they give its split."""
+    settings, split = run.record.settings, run.record.split
+    if run.record.dataset.quantity and split.within:
+        whom = f"split.within names the {settings['split.within']} of each run"
+    elif is_private and (settings.get("split.test") or settings.get("split.validation")):
+        whom = f"split.test or split.validation names each {split.by} that a run held out"
+    elif is_private and len(split.scored_groups) == 1:
+        whom = f"a run held out a single {split.by}, whom its fold tells"
+    else:
+        return
+    raise UserError(
+        f"{whom}, and a pack would disclose its class or values: add --identify to accept that"
+    )
+
+
+def _check_nothing_is_lost(out: Path, runs: list[Run], shown: list[Run]) -> None:
+    earlier = collect(out)
+    now, kept = ({run.record.folder_name: run for run in each} for each in (runs, shown))
+    causes = {run.problem for run in earlier.runs}
+    for _, problem in earlier.left_out:
+        if problem not in causes:
+            raise UserError(f"--out {out} would lose what a report leaves out of it: {problem}")
     pairs = [(old, now.get(old.record.folder_name)) for old in earlier.runs]
     if lost := sum(new is None or _lacks_part_of(new, old) for old, new in pairs):
         raise UserError(
@@ -105,7 +130,7 @@ def _check_nothing_is_lost(out: Path, runs: list[Run], private: set[Grouping]) -
                 f"--out {out} has another score for {old.record.folder_name}: choose another "
                 "name, or delete it"
             )
-        if _grouping(new) in private and old.record.split.by in old.group_scores:
+        if _lacks_part_of(kept[old.record.folder_name], old):
             raise UserError(f"--out {out} would lose its groups' names: add --identify")
 
 
@@ -117,28 +142,21 @@ def _lacks_part_of(new: Run, old: Run) -> bool:
     return lacks_groups or any(getattr(old, part) and not getattr(new, part) for part in parts)
 
 
-def _packed(run: Run, is_private: bool) -> PackedRun:
-    """Without paths or any sample's id, and without the groups of a split that `is_private`."""
-    dataset, split = run.record.dataset, run.record.split
+def _packed(run: Run) -> PackedRun:
+    """Without paths or any sample's id."""
+    dataset = run.record.dataset
     scrubbed = {"provenance": {}, "notes": {}, "settings": without_paths(dataset.settings)}
-    unnamed: dict[str, list[str]] = {"scored_groups": [], "validation_groups": []}
-    shared = {
-        "format_version": FORMAT_VERSION,
-        "dataset": dataset.model_copy(update=scrubbed),
-        "split": split.model_copy(update=unnamed) if is_private else split,
-    }
+    shared = {"format_version": FORMAT_VERSION, "dataset": dataset.model_copy(update=scrubbed)}
     if run.state != "finished":
         problem = "" if run.state == "unfinished" else _PATH.sub("(a path)", run.problem)
         return PackedRun(
             state=run.state, record=run.record.model_copy(update=shared), problem=problem
         )
-    groups = {by: each for by, each in run.group_scores.items() if not is_private or by != split.by}
     return PackedRun(
         state=run.state,
-        result=run.result.model_copy(update=shared | {"group_scores": groups}),
+        result=run.result.model_copy(update=shared | {"group_scores": run.group_scores}),
         epochs=run.epochs,
         # Sorted, as the samples' order would tell which is which.
         outcomes=sorted((*pair, count) for pair, count in run.outcomes.items()),
         features=run.features,
-        groups_vary=run.groups_vary,
     )

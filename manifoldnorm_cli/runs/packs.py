@@ -32,7 +32,6 @@ class PackedRun(BaseModel):
         record: That of any other, with the `problem` that kept it from a score.
         epochs: The metrics of each epoch.
         outcomes: How often each true class or value met each prediction.
-        groups_vary: Whether each held-out group of a quantity has several values.
     """
 
     format_version: int = PACK_VERSION
@@ -43,7 +42,6 @@ class PackedRun(BaseModel):
     epochs: list[Epoch] = []
     outcomes: list[tuple[Target, Target, Annotated[int, Field(ge=1, le=_MOST_REPEATS)]]] = []
     features: Features | None = None
-    groups_vary: bool = False
 
     @model_validator(mode="after")
     def _has_its_record(self) -> Self:

@@ -16,10 +16,12 @@ def pack(mnorm, *sources):
     return mnorm("pack", *(sources or ["runs"]), "--out", PACK)
 
 
-def train_on_patients(mnorm, target, split):
+def train_on_patients(mnorm, target, *settings):
     signals = np.random.default_rng(0).normal(size=(24, 3, 30))
-    np.savez("own.npz", X=signals, y=target, subject=[f"patient-{k // 4}" for k in range(24)])
-    assert mnorm("train", "data=spd", "data.path=own.npz", split, "trainer.epochs=1").code == 0
+    subject = [f"patient-{k // 4}" for k in range(24)]
+    np.savez("own.npz", X=signals, y=target, subject=subject, session=np.arange(24) // 2 % 2)
+    trained = mnorm("train", "data=spd", "data.path=own.npz", *settings, "trainer.epochs=1")
+    assert trained.code == 0, trained.err
 
 
 @pytest.mark.parametrize("target", [np.arange(24) % 2, np.linspace(0.5, 9.5, 24)])
@@ -30,7 +32,7 @@ def test_a_pack_gives_the_same_page_and_names_no_sample_or_path(mnorm, target):
     data = "data=spd", f"data.path={Path('private.npz').absolute()}", "data.name=study"
     trained = mnorm("train", "-m", *data, "folds=2", "fold=0,1", "trainer.epochs=1")
     assert "patient-" in next(Path("runs").glob("*/predictions.jsonl")).read_text(), trained.err
-    assert "2 runs" in pack(mnorm).err
+    assert "2 runs" in pack(mnorm, "runs", "--identify").err
     assert not any(word in PACK.read_text() for word in ("patient-", "private", "/"))
     tables = [mnorm("report", runs, "--format", "markdown").out for runs in ("runs", PACK)]
     assert tables[0] == tables[1]
@@ -52,10 +54,15 @@ def test_a_pack_ties_no_patient_to_a_target_unless_asked(mnorm, target):
 
 
 @pytest.mark.parametrize(
-    "split", ["split.test=[patient-1,patient-2]", "split.method=leave-one-out"]
+    "split",
+    [
+        "split.test=[patient-1,patient-2]",
+        "split.method=leave-one-out",
+        "split.method=group-k-fold folds=6",
+    ],
 )
 def test_a_split_that_tells_which_patient_was_scored_is_packed_only_if_asked(mnorm, split):
-    train_on_patients(mnorm, np.arange(24) // 4 % 2, split)
+    train_on_patients(mnorm, np.arange(24) // 4 % 2, *split.split())
     assert_refused(pack(mnorm), "would disclose it")
     assert not PACK.exists()
     assert pack(mnorm, "runs", "--identify").code == 0
@@ -77,13 +84,53 @@ def test_no_merge_brings_back_the_names_of_patients_with_one_value(mnorm):
     assert PACK.read_text() == named.read_text()
 
 
-def test_groups_of_many_values_keep_their_names_from_pack_to_pack(mnorm):
-    train_on_patients(mnorm, np.linspace(0.5, 9.5, 24), "folds=3")
+def test_a_run_without_a_score_brings_no_name_into_a_pack_that_hid_them(mnorm):
+    train_on_patients(mnorm, np.arange(24) // 4 % 2, "folds=3")
+    pack(mnorm)
+    shutil.rmtree("runs")
+    train_on_patients(mnorm, np.arange(24) // 4 % 2, "folds=3", "model=spdnet", "trainer.lr=0.3")
+    next(Path("runs").glob("*/result.json")).unlink()
+    assert "2 runs" in pack(mnorm, "runs", PACK).err
+    assert "patient-" not in PACK.read_text()
+
+
+def test_groups_of_many_classes_keep_their_names_from_pack_to_pack(mnorm):
+    train_on_patients(mnorm, np.arange(24) % 2, "folds=3", "norm=domain")
     pack(mnorm)
     before = PACK.read_text()
-    assert "patient-" in before
+    assert all(key in before for key in ('"features"', '"group_scores"', "patient-"))
     assert pack(mnorm, PACK).code == 0
     assert PACK.read_text() == before
+
+
+@pytest.mark.parametrize("held_out", ["fold=0", "fold=1", "fold=2"])
+def test_features_do_not_tell_the_one_class_of_a_domain(mnorm, held_out):
+    target = np.where(np.arange(24) < 4, 1, np.arange(24) % 2)
+    train_on_patients(mnorm, target, "folds=3", held_out, "norm=domain")
+    assert "features are left out" in pack(mnorm).err
+    assert "patient-0" not in PACK.read_text()
+    assert pack(mnorm, "runs", "--identify").code == 0
+    assert '"features"' in PACK.read_text()
+    assert_refused(pack(mnorm), "add --identify")
+
+
+def test_a_patients_own_model_of_a_quantity_is_packed_only_if_asked(mnorm):
+    within = "split.within=subject", "split.by=session", "folds=2"
+    train_on_patients(mnorm, np.linspace(0.5, 9.5, 24), *within)
+    assert_refused(pack(mnorm), "split.within names the subject")
+    assert pack(mnorm, "runs", "--identify").code == 0
+
+
+def test_joined_packs_with_rival_scores_are_not_replaced_by_one_of_them(mnorm):
+    joined = ""
+    for score in (0.9, 0.5):
+        folder = store(score)
+        pack(mnorm)
+        joined += PACK.read_text()
+        PACK.unlink(), shutil.rmtree(folder)
+    PACK.write_text(joined)
+    assert_refused(pack(mnorm, PACK), "with another score")
+    assert PACK.read_text() == joined
 
 
 def test_a_thinned_folder_takes_nothing_from_its_pack(mnorm):
