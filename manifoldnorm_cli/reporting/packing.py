@@ -38,7 +38,7 @@ def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
     runs = sorted(found.runs, key=lambda run: run.record.folder_name)
     if not runs:
         raise UserError("no run can be read: {}: {}".format(*found.left_out[0]))
-    private = set() if identify else {_grouping(run) for run in runs if _tells_targets(run)}
+    private = set() if identify else _private_groupings(runs)
     shown = runs if identify else [_without_names(run, _grouping(run) in private) for run in runs]
     if out.exists() and out.stat().st_size:
         _check_nothing_is_lost(out, runs, shown)
@@ -46,7 +46,7 @@ def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
     write_pack(out, map(_packed, shown))
     for column in sorted({str(column) for _, column in private}):
         log.warning(
-            "each %s's name and score are left out, as they would tell its class or value; "
+            "each %s's name and score are left out, as they could tell its class or value; "
             "--identify keeps them",
             column,
         )
@@ -67,15 +67,25 @@ def _grouping(run: Run) -> Grouping:
     return run.record.dataset.fingerprint, run.record.split.by
 
 
-def _tells_targets(run: Run) -> bool:
-    """Whether a held-out group's name would tell its values or, like a patient's, its one class."""
-    split = run.record.split
-    if run.state != "finished" or split.is_final or not split.by:
-        return False
-    groups = run.group_scores.get(split.by)
-    if run.record.dataset.quantity or not groups:  # without them, an earlier pack hid them
-        return True
-    return any(group.samples in group.classes for group in groups.values())
+def _private_groupings(runs: list[Run]) -> set[Grouping]:
+    """Those whose held-out groups are not all known to have several classes, as no patient has."""
+    mixed = {
+        (_grouping(run), name)
+        for run in finished(runs)
+        for name, group in run.group_scores.get(run.record.split.by or "", {}).items()
+        if not run.record.dataset.quantity and group.samples not in group.classes
+    }
+
+    def may_tell_targets(run: Run) -> bool:
+        split = run.record.split
+        if split.is_final or not split.by:
+            return False
+        # The training classes' counts tell those of a group that was never scored.
+        names = {*split.scored_groups, *([] if split.within else split.validation_groups)}
+        is_hidden_already = not split.scored_groups
+        return is_hidden_already or any((_grouping(run), name) not in mixed for name in names)
+
+    return {_grouping(run) for run in runs if may_tell_targets(run)}
 
 
 def _without_names(run: Run, is_private: bool) -> Run:
@@ -106,7 +116,7 @@ def _check_split_names_no_one(run: Run, is_private: bool) -> None:
     else:
         return
     raise UserError(
-        f"{whom}, and a pack would disclose its class or values: add --identify to accept that"
+        f"{whom}, and a pack could disclose its class or values: add --identify to accept that"
     )
 
 

@@ -63,9 +63,20 @@ def test_a_pack_ties_no_patient_to_a_target_unless_asked(mnorm, target):
 )
 def test_a_split_that_tells_which_patient_was_scored_is_packed_only_if_asked(mnorm, split):
     train_on_patients(mnorm, np.arange(24) // 4 % 2, *split.split())
-    assert_refused(pack(mnorm), "would disclose it")
+    assert_refused(pack(mnorm), "could disclose it")
     assert not PACK.exists()
     assert pack(mnorm, "runs", "--identify").code == 0
+
+
+@pytest.mark.parametrize(
+    "split", ["split.test=[patient-1] split.validation=[patient-0]", "split.test=[patient-0]"]
+)
+def test_a_patient_who_was_held_out_and_never_scored_is_named_only_if_asked(mnorm, split):
+    target = np.where(np.arange(24) < 4, 1, np.arange(24) % 2)
+    train_on_patients(mnorm, target, *split.split())
+    if "validation" not in split:
+        next(Path("runs").glob("*/result.json")).unlink()
+    assert_refused(pack(mnorm), "could disclose it")
 
 
 def test_no_merge_brings_back_the_names_of_patients_with_one_value(mnorm):
