@@ -2,8 +2,6 @@
 
 import logging
 import re
-from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 
 from manifoldnorm.errors import UserError
@@ -12,12 +10,10 @@ from manifoldnorm.fitting.record import FORMAT_VERSION
 from ..outputs import check_output
 from ..runs.disclosure import without_paths
 from ..runs.packs import PACK, PACK_OPENING, PackedRun, write_pack
+from .anonymity import grouping_of, private_groupings, without_names
 from .collect import Run, collect, finished
 
 log = logging.getLogger(__name__)
-
-Grouping = tuple[str, str | None]
-"""A prepared set's fingerprint, and the column that a split keeps whole."""
 
 _PATH = re.compile(r"""'[^']*[/\\][^']*'|\S*[/\\]\S*""")
 
@@ -38,8 +34,8 @@ def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
     runs = sorted(found.runs, key=lambda run: run.record.folder_name)
     if not runs:
         raise UserError("no run can be read: {}: {}".format(*found.left_out[0]))
-    private = set() if identify else _private_groupings(runs)
-    shown = runs if identify else [_without_names(run, _grouping(run) in private) for run in runs]
+    private = set() if identify else private_groupings(runs)
+    shown = runs if identify else [without_names(run, grouping_of(run) in private) for run in runs]
     if out.exists() and out.stat().st_size:
         _check_nothing_is_lost(out, runs, shown)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -60,63 +56,6 @@ def pack_runs(sources: list[Path], out: Path, identify: bool) -> None:
         len(runs),
         "any other " * bool(private),
         ", and each true and predicted value" * any(run.record.dataset.quantity for run in runs),
-    )
-
-
-def _grouping(run: Run) -> Grouping:
-    return run.record.dataset.fingerprint, run.record.split.by
-
-
-def _private_groupings(runs: list[Run]) -> set[Grouping]:
-    """Those whose held-out groups are not all known to have several classes, as no patient has."""
-    mixed = {
-        (_grouping(run), name)
-        for run in finished(runs)
-        for name, group in run.group_scores.get(run.record.split.by or "", {}).items()
-        if not run.record.dataset.quantity and group.samples not in group.classes
-    }
-
-    def may_tell_targets(run: Run) -> bool:
-        split = run.record.split
-        if split.is_final or not split.by:
-            return False
-        # The training classes' counts tell those of a group that was never scored.
-        names = {*split.scored_groups, *([] if split.within else split.validation_groups)}
-        is_hidden_already = not split.scored_groups
-        return is_hidden_already or any((_grouping(run), name) not in mixed for name in names)
-
-    return {_grouping(run) for run in runs if may_tell_targets(run)}
-
-
-def _without_names(run: Run, is_private: bool) -> Run:
-    """The run without what ties a name to a target, such as a split's groups that `is_private`."""
-    _check_split_names_no_one(run, is_private)
-    samples = run.features.samples if run.features else []
-    classes = Counter(domain for domain, _ in {(s.domain, s.label) for s in samples if s.label})
-    kept = replace(run, features=None if is_private or 1 in classes.values() else run.features)
-    if is_private:
-        split = run.record.split
-        unnamed = split.model_copy(update={"scored_groups": [], "validation_groups": []})
-        kept.record = run.record.model_copy(update={"split": unnamed})
-    if run.state == "finished":
-        hidden = run.record.split.by if is_private else None
-        kept.group_scores = {by: each for by, each in run.group_scores.items() if by != hidden}
-    return kept
-
-
-def _check_split_names_no_one(run: Run, is_private: bool) -> None:
-    """A run's settings are its identity, so they cannot be left out, and they give its split."""
-    settings, split = run.record.settings, run.record.split
-    if run.record.dataset.quantity and split.within:
-        whom = f"split.within names the {settings['split.within']} of each run"
-    elif is_private and (settings.get("split.test") or settings.get("split.validation")):
-        whom = f"split.test or split.validation names each {split.by} that a run held out"
-    elif is_private and len(split.scored_groups) == 1:
-        whom = f"a run held out a single {split.by}, whom its fold tells"
-    else:
-        return
-    raise UserError(
-        f"{whom}, and a pack could disclose its class or values: add --identify to accept that"
     )
 
 
