@@ -18,7 +18,7 @@ def grouping_of(run: Run) -> Grouping:
 def private_groupings(runs: list[Run]) -> set[Grouping]:
     """Those whose held-out groups are not all known to have several classes, as no patient has."""
     mixed = {
-        (grouping_of(run), name)
+        (grouping_of(run), run.record.split.within, name)
         for run in finished(runs)
         for name, group in run.group_scores.get(run.record.split.by or "", {}).items()
         if not run.record.dataset.quantity and group.samples not in group.classes
@@ -31,7 +31,9 @@ def private_groupings(runs: list[Run]) -> set[Grouping]:
         # The training classes' counts tell those of a group that was never scored.
         names = {*split.scored_groups, *([] if split.within else split.validation_groups)}
         is_hidden_already = not split.scored_groups
-        return is_hidden_already or any((grouping_of(run), name) not in mixed for name in names)
+        return is_hidden_already or any(
+            (grouping_of(run), split.within, name) not in mixed for name in names
+        )
 
     return {grouping_of(run) for run in runs if may_tell_targets(run)}
 

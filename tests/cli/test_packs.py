@@ -32,7 +32,8 @@ def test_a_pack_gives_the_same_page_and_names_no_sample_or_path(mnorm, target):
     data = "data=spd", f"data.path={Path('private.npz').absolute()}", "data.name=study"
     trained = mnorm("train", "-m", *data, "folds=2", "fold=0,1", "trainer.epochs=1")
     assert "patient-" in next(Path("runs").glob("*/predictions.jsonl")).read_text(), trained.err
-    assert "2 runs" in pack(mnorm, "runs", "--identify").err
+    identify = ["--identify"] * (target.dtype == float)  # only a quantity's groups need it
+    assert "2 runs" in pack(mnorm, "runs", *identify).err
     assert not any(word in PACK.read_text() for word in ("patient-", "private", "/"))
     tables = [mnorm("report", runs, "--format", "markdown").out for runs in ("runs", PACK)]
     assert tables[0] == tables[1]
@@ -76,6 +77,16 @@ def test_a_patient_who_was_held_out_and_never_scored_is_named_only_if_asked(mnor
     train_on_patients(mnorm, target, *split.split())
     if "validation" not in split:
         next(Path("runs").glob("*/result.json")).unlink()
+    assert_refused(pack(mnorm), "could disclose it")
+
+
+def test_one_patients_mixed_session_does_not_vouch_for_anothers(mnorm):
+    signals = np.random.default_rng(0).normal(size=(24, 3, 30))
+    subject, session = np.arange(24) // 12, np.arange(24) // 6 % 2
+    target = np.where((subject == 0) & (session == 1), 1, np.arange(24) % 2)
+    np.savez("own.npz", X=signals, y=target, subject=subject, session=session)
+    split = "split.within=subject", "split.by=session", "split.test=[1]"
+    assert mnorm("train", "data=spd", "data.path=own.npz", *split, "trainer.epochs=1").code == 0
     assert_refused(pack(mnorm), "could disclose it")
 
 
